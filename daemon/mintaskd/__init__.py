@@ -1,0 +1,1 @@
+"""The daemon: holds a task to a verdict and runs it in a box. It knows no policy."""
