@@ -1,0 +1,75 @@
+"""`mintaskd`: take the state folder's lock and sockets, then serve from the background."""
+
+import argparse
+import os
+import resource
+import signal
+import sys
+
+from mintask_shared import __version__, places
+from mintask_shared.errors import NO_BOX, Failure, describe
+from mintask_shared.report import render
+from mintask_shared.store import Store
+from mintaskd import kernel, listeners
+from mintaskd.server import Server
+
+_OPEN_FILES = 65_536
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="mintaskd",
+        description="mintask's daemon. `mintask` starts it when it is first needed.",
+        epilog="example: mintaskd --idle 60",
+    )
+    parser.add_argument("--version", action="version", version=f"mintaskd {__version__}")
+    parser.add_argument(
+        "--idle", type=float, default=1800, metavar="SECONDS", help="leave after this long unused"
+    )
+    idle = parser.parse_args().idle
+    try:
+        store = Store(places.state_folder())
+        claim = listeners.claim(store)
+        if claim is None:
+            return
+        log = store.open_file("daemon.log", os.O_WRONLY | os.O_TRUNC | os.O_APPEND)
+    except OSError as error:
+        fix = "check the free space and the permissions of the state folder"
+        _give_up(Failure.of(NO_BOX, "the daemon cannot start", describe(error), fix))
+    except Failure as failure:
+        _give_up(failure)
+    else:
+        _detach(log)
+        Server(store, claim, idle).serve()
+        os._exit(0)
+
+
+def _give_up(failure: Failure) -> None:
+    sys.stderr.write(render(failure.problems))
+    sys.exit(failure.code)
+
+
+def _detach(log: int) -> None:
+    """Shed whatever the first client passed down, or every later box would inherit it."""
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    os.chdir("/")
+    os.umask(0o077)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    for target, source in enumerate((nothing, log, log)):
+        os.dup2(source, target)
+    os.close(nothing)
+    os.close(log)
+
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, _OPEN_FILES), most))
+    kernel.adopt_orphans()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""`mintask` inside a box. It asks the daemon for a task's command, and runs that where it is.
+
+This file is copied into each box, so it uses the standard library alone. It decides nothing:
+a task could replace it and gain nothing by that.
+"""
+
+import json
+import os
+import signal
+import socket
+import sys
+from binascii import a2b_base64, b2a_base64
+from typing import Any
+
+SOCKET = "/run/mintask/box.sock"
+
+
+def _pack(data: bytes) -> str:
+    return b2a_base64(data, newline=False).decode()
+
+
+def _environment() -> dict[bytes, bytes]:
+    """The caller's environment, less what Python and our own start-up script did to it."""
+    with open("/proc/self/environ", "rb") as file:
+        pairs = [entry.partition(b"=") for entry in file.read().split(b"\0") if entry]
+    environment = {name: value for name, _, value in pairs if name != b"LD_LIBRARY_PATH"}
+    if original := environment.pop(b"MINTASK_LIBRARY_PATH", None):
+        environment[b"LD_LIBRARY_PATH"] = original
+    return environment
+
+
+def _ask(environment: dict[bytes, bytes]) -> Any:
+    question = {
+        "type": "Ask",
+        "words": [_pack(os.fsencode(word)) for word in sys.argv[1:]],
+        "environment": {n.decode(errors="replace"): _pack(v) for n, v in environment.items()},
+        "terminal": os.isatty(0) and os.isatty(1),
+    }
+    body = json.dumps(question).encode()
+    with socket.socket(socket.AF_UNIX) as daemon:
+        daemon.connect(SOCKET)
+        daemon.sendall(len(body).to_bytes(4) + body)
+        with daemon.makefile("rb") as reply:
+            return json.loads(reply.read(int.from_bytes(reply.read(4))))
+
+
+def main() -> int:
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    environment = _environment()
+    try:
+        answer = _ask(environment)
+    except (OSError, ValueError) as error:
+        print(f"mintask: the daemon did not answer ({error}); try again", file=sys.stderr)
+        return 125
+    print(answer["message"], end="", file=sys.stderr, flush=True)
+    print(answer["output"], end="", flush=True)
+    command = [a2b_base64(word) for word in answer["command"]]
+    if not command:
+        return int(answer["code"])
+    environment |= {name.encode(): a2b_base64(v) for name, v in answer["environment"].items()}
+    try:
+        if answer["folder"]:
+            os.chdir(answer["folder"])
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        name = os.fsdecode(command[0])
+        print(f"mintask: failed to execute {name!r}: {error.strerror}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+if __name__ == "__main__":
+    sys.exit(main())

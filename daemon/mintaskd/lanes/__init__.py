@@ -1,0 +1,1 @@
+"""The three ways in. Each builds a Request; none decides anything."""

@@ -1,0 +1,64 @@
+"""`mintask run`: the project itself, with the client's descriptors for stdio."""
+
+import os
+import socket
+
+from mintask_shared import keys, nofollow, wire
+from mintask_shared.errors import REFUSED, Failure, describe
+from mintask_shared.store import Store
+from mintaskd import runner
+from mintaskd.box import Stdio, Supervision
+from mintaskd.jobs import Job
+from mintaskd.request import Request
+
+
+def run(
+    store: Store, message: wire.Run, fds: list[int], job: Job, client: socket.socket
+) -> wire.Outcome:
+    stdio = _checked_stdio(fds)
+    with nofollow.closing(open_project(message.project, message.home)) as workspace:
+        request = Request(
+            lane="host",
+            workspace=workspace,
+            project=message.project,
+            home=message.home,
+            task=message.task,
+            words=tuple(map(os.fsdecode, message.words)),
+            shell=message.shell or message.task is None,
+            terminal=stdio.is_terminal,
+            verdict=message.verdict,
+            variables=message.variables,
+            caller=message.caller,
+            repository=message.repository,
+            guard_git=message.guard_git,
+        )
+        return runner.run(store, request, stdio, Supervision(job, [client]))
+
+
+def open_project(project: str, home: str) -> int:
+    if not keys.is_normal(project) or not keys.is_normal(home) or home == "/":
+        raise _bad_request("the project and the home must be plain absolute paths")
+    try:
+        return nofollow.open_absolute(project)
+    except OSError as error:
+        fix = "check that the project is still there"
+        raise Failure.of(REFUSED, f"the project {project}", describe(error), fix) from None
+
+
+def _checked_stdio(fds: list[int]) -> Stdio:
+    """Only pipes and a pseudo-terminal: a box could reopen a file for writing through /proc.
+
+    A terminal that someone is using fails later, when the task tries to take it for its own.
+    """
+    if len(fds) != len(Stdio._fields):
+        raise _bad_request("a run needs three descriptors")
+    stdio = Stdio(*fds)
+    for fd in fds:
+        is_pipe = os.readlink(nofollow.by_descriptor(fd)).startswith("pipe:")
+        if not is_pipe and not (stdio.is_terminal and os.path.sameopenfile(fd, stdio.stdin)):
+            raise _bad_request("a box's stdio must be pipes, or a pseudo-terminal of its own")
+    return stdio
+
+
+def _bad_request(cause: str) -> Failure:
+    return Failure.of(REFUSED, "a bad request", cause, "run the task through `mintask`")

@@ -1,0 +1,164 @@
+"""Carries a box's stdio over an SSH channel, reading neither side faster than the other writes."""
+
+import asyncio
+import os
+import termios
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from mintaskd.box import Stdio
+from mintaskd.jobs import Job
+
+if TYPE_CHECKING:
+    from asyncssh import SSHServerChannel
+
+_CHUNK = 65_536
+_STDERR = 1  # SSH's number for that stream.
+_MODE_ERASE, _MODE_UTF8 = 3, 42  # SSH's numbers for two terminal modes.
+_IUTF8 = 0o40000
+
+
+class Relay:
+    """Owns the job until the last byte is out. Only `finish` may be called off the event loop."""
+
+    def __init__(self, channel: "SSHServerChannel[bytes]", job: Job, stderr_apart: bool) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._channel = channel
+        self._job = job
+        self._outputs: dict[int, int | None] = {}
+        self._unwritten = bytearray()
+        self._input_ended = False
+        self._ending: tuple[int, str, str] | None = None
+
+        self._is_terminal = channel.get_terminal_type() is not None
+        self._input: int | None
+        if self._is_terminal:
+            self._input, slave = os.openpty()
+            self._outputs[os.dup(self._input)] = None
+            self.stdio = Stdio(slave, slave, self._pipe(_STDERR) if stderr_apart else slave)
+            self._copy_modes(slave)
+            self.resize(*channel.get_terminal_size()[:2])
+        else:
+            stdin, self._input = os.pipe()
+            self.stdio = Stdio(stdin, self._pipe(None), self._pipe(_STDERR))
+        for fd in (self._input, *self._outputs):
+            os.set_blocking(fd, False)
+
+        # asyncssh has no hook for "end of write", and without it `yes | head` would never end.
+        vars(channel)["_process_eow_at_openssh_dot_com_request"] = self._stdout_closed
+        self._loop.add_reader(job.ended, self.abandon)
+        self._watching_job = True
+        self.resume()
+
+    def _pipe(self, stream: int | None) -> int:
+        ours, theirs = os.pipe()
+        self._outputs[ours] = stream
+        return theirs
+
+    def _copy_modes(self, slave: int) -> None:
+        settings = termios.tcgetattr(slave)
+        if erase := self._channel.get_terminal_mode(_MODE_ERASE):
+            settings[6][termios.VERASE] = bytes([erase & 0xFF])
+        if self._channel.get_terminal_mode(_MODE_UTF8):
+            settings[0] |= _IUTF8
+        termios.tcsetattr(slave, termios.TCSANOW, settings)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self._is_terminal and self._input is not None:
+            termios.tcsetwinsize(self._input, (rows & 0xFFFF, columns & 0xFFFF))
+
+    def feed(self, data: bytes) -> None:
+        if self._input is not None:
+            self._unwritten += data
+            self._write_input()
+
+    def end_input(self) -> None:
+        self._input_ended = not self._is_terminal
+        self._write_input()
+
+    def _write_input(self) -> None:
+        if self._input is None:
+            return
+        try:
+            with suppress(BlockingIOError):
+                del self._unwritten[: os.write(self._input, self._unwritten)]
+        except OSError:
+            self._unwritten.clear()
+        if self._unwritten:
+            self._channel.pause_reading()
+            self._loop.add_writer(self._input, self._write_input)
+        elif self._input_ended:
+            self._close_input()
+        elif self._loop.remove_writer(self._input):
+            self._channel.resume_reading()
+
+    def _close_input(self) -> None:
+        if self._input is not None:
+            self._loop.remove_writer(self._input)
+            os.close(self._input)
+            self._input = None
+
+    def pause(self) -> None:
+        for fd in self._outputs:
+            self._loop.remove_reader(fd)
+
+    def resume(self) -> None:
+        for fd in self._outputs:
+            self._loop.add_reader(fd, self._read_output, fd)
+
+    def _read_output(self, fd: int) -> None:
+        try:
+            if data := os.read(fd, _CHUNK):
+                self._channel.write(data, self._outputs[fd])
+                return
+        except BlockingIOError:
+            return
+        except OSError:
+            pass  # A terminal ends with EIO, and a closed channel with EPIPE.
+        self._close_outputs([fd])
+
+    def _stdout_closed(self, _packet: object) -> bool:
+        self._close_outputs([fd for fd, stream in self._outputs.items() if stream is None])
+        return True
+
+    def abandon(self) -> None:
+        """Nobody will read what is left."""
+        self._stop_watching_job()
+        self._close_input()
+        self._close_outputs(list(self._outputs))
+
+    def _stop_watching_job(self) -> None:
+        if self._watching_job:  # Afterwards the descriptor's number may be someone else's.
+            self._watching_job = False
+            self._loop.remove_reader(self._job.ended)
+
+    def _close_outputs(self, fds: list[int]) -> None:
+        for fd in fds:
+            self._loop.remove_reader(fd)
+            os.close(fd)
+            del self._outputs[fd]
+        self._exit_when_drained()
+
+    def finish(self, code: int, output: str, message: str) -> None:
+        """The box has gone: send what it left, then these texts and the exit status."""
+
+        def on_loop() -> None:
+            for fd in set(self.stdio):
+                os.close(fd)
+            self._ending = (code, output, message)
+            self._exit_when_drained()
+
+        self._loop.call_soon_threadsafe(on_loop)
+
+    def _exit_when_drained(self) -> None:
+        if self._ending is None or self._outputs:
+            return
+        (code, *texts), self._ending = self._ending, None
+        self._close_input()
+        self._stop_watching_job()
+        self._job.close()
+        with suppress(OSError):
+            for text, stream in zip(texts, (None, _STDERR), strict=True):
+                newline = "\r\n" if self._is_terminal else "\n"
+                self._channel.write(text.replace("\n", newline).encode(), stream)
+            self._channel.exit(code)

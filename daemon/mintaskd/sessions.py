@@ -1,0 +1,160 @@
+"""Sessions: a copy of a project and a home of its own, kept in the store."""
+
+import hashlib
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from msgspec.structs import replace
+
+from mintask_shared import names, nofollow, wire
+from mintask_shared.errors import NO_BOX, USAGE, Failure, Problem, describe
+from mintask_shared.nofollow import closing
+from mintask_shared.records import SessionRecord
+from mintask_shared.store import Store, write_record
+from mintask_shared.task import Seed
+from mintaskd import copying
+from mintaskd.enforce import enforce, read_task_file
+from mintaskd.jobs import Job
+from mintaskd.lanes.host import open_project
+from mintaskd.request import Request, Session
+from mintaskd.sources import Opener, Source
+
+_PROGRESS_SECONDS = 0.2
+
+
+def open_session(store: Store, name: str, stack: ExitStack) -> Session:
+    folder = stack.enter_context(closing(store.open_entry("sessions", name)))
+    record = store.read_record(folder, "sessions", name, SessionRecord)
+    try:
+        workspace, home = (
+            stack.enter_context(closing(store.open("sessions", name, part)))
+            for part in ("workspace", "home")
+        )
+    except FileNotFoundError as error:
+        raise store.damaged("it is missing", error.filename) from None
+    return Session(name, record, folder, workspace, home)
+
+
+def create(
+    store: Store, message: wire.CreateSession, job: Job, client: socket.socket
+) -> wire.Outcome:
+    name = names.checked(message.name)
+    store.check_free(name)
+    store.sweep("sessions")
+    advance = _Progress(job, client)
+    with ExitStack() as stack:
+        project = stack.enter_context(closing(open_project(message.project, message.home)))
+        request = Request(
+            lane="host",
+            workspace=project,
+            project=message.project,
+            home=message.home,
+            verdict=message.verdict,
+            variables=message.variables,
+        )
+        setup = read_task_file(request).session()
+        approval = enforce(request, setup, store.path, Opener(stack))
+        sources = {approved.grant.path: approved.source for approved in approval.patches}
+        with (
+            _explained(f'session "{name}" was not created'),
+            store.draft("sessions", name) as draft,
+        ):
+            workspace, home = (
+                stack.enter_context(closing(nofollow.open_folder(draft, part, create=True)))
+                for part in ("workspace", "home")
+            )
+            copying.copy_tree(project, workspace, message.project, advance)
+            for seed in setup.seeds:
+                if source := sources.get(seed.key):
+                    _plant(seed, source, home, advance)
+            now = time.time()
+            record = SessionRecord(
+                project=message.project,
+                home=message.home,
+                created=now,
+                synced=now,
+                variables=approval.variables,
+                git_refs=_git_refs(workspace),
+            )
+            write_record(draft, record)
+            advance.check_wanted()
+    return wire.Outcome(0)
+
+
+def _plant(seed: Seed, source: Source, home: int, advance: copying.Advance) -> None:
+    parents = seed.destination[:-1] if source.is_file else seed.destination
+    with closing(nofollow.open_folder(home, *parents, shown="~", create=True)) as folder:
+        if source.is_file:
+            copying.copy_file(source.fd, folder, seed.destination[-1], advance)
+        else:
+            copying.copy_tree(source.fd, folder, source.shown, advance)
+
+
+def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outcome:
+    with ExitStack() as stack:
+        session = open_session(store, name, stack)
+        record = session.record
+        project = stack.enter_context(closing(open_project(record.project, record.home)))
+        # Copying the project's refs over the session's would lose every commit made there.
+        has_own_history = _git_refs(session.workspace) != record.git_refs
+        skip = {".git"} if has_own_history else set()
+        try:
+            with _explained(f'session "{name}" was only partly synced'):
+                advance = _Progress(job, client)
+                copying.copy_tree(project, session.workspace, record.project, advance, skip)
+        finally:
+            refs = record.git_refs if has_own_history else _git_refs(session.workspace)
+            store.update("sessions", name, SessionRecord, lambda old: replace(old, git_refs=refs))
+        store.update("sessions", name, SessionRecord, lambda old: replace(old, synced=time.time()))
+    if not has_own_history:
+        return wire.Outcome(0)
+    cause = "the session's repository has commits or branches of its own"
+    fix = f"move commits with git itself; `mintask session ssh-config {name}` sets that up"
+    return wire.Outcome(0, (Problem(".git was left as it is", cause, fix, level="note"),))
+
+
+def _git_refs(workspace: int) -> str:
+    """A digest that changes when a branch, a tag or HEAD moves. Git replaces a ref to move it."""
+    seen = []
+    with suppress(OSError), closing(nofollow.open_folder(workspace, ".git")) as git:
+        for name in ("HEAD", "packed-refs"):
+            with suppress(OSError):
+                seen.append((name, os.lstat(name, dir_fd=git).st_mtime_ns))
+        for folder, _, files, fd in os.fwalk("refs", dir_fd=git):
+            seen += [(f"{folder}/{name}", os.lstat(name, dir_fd=fd).st_mtime_ns) for name in files]
+    return hashlib.sha256(ascii(sorted(seen)).encode()).hexdigest()
+
+
+@contextmanager
+def _explained(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise Failure.of(USAGE, subject, describe(error), "choose another name") from None
+    except OSError as error:
+        raise Failure.of(NO_BOX, subject, describe(error), "put that right and try again") from None
+
+
+class _Progress:
+    """Tells the client how far a copy has come, and stops the copy once nobody wants it."""
+
+    def __init__(self, job: Job, client: socket.socket) -> None:
+        self._job = job
+        self._client = client
+        self._entries = self._size = 0
+        self._due = time.monotonic() + _PROGRESS_SECONDS
+
+    def __call__(self, entries: int, size: int) -> None:
+        self._entries += entries
+        self._size += size
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _PROGRESS_SECONDS
+            self.check_wanted()
+            wire.send(self._client, wire.Progress(self._entries, self._size))
+
+    def check_wanted(self) -> None:
+        if self._job.is_unwanted(self._client):
+            raise InterruptedError("the copy was interrupted")
