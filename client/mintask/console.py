@@ -1,0 +1,82 @@
+"""mintask's own output. A task owns stdout, so remarks go to stderr."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Self
+
+import msgspec
+
+from mintask_shared import report
+from mintask_shared.errors import Problem
+from mintask_shared.nofollow import write_all
+from mintask_shared.text import printable
+
+
+def out(text: str) -> None:
+    write_all(1, text.encode(errors="backslashreplace"))
+
+
+def err(text: str) -> None:
+    with suppress(OSError):  # With nobody to read a complaint, the exit code must still tell.
+        write_all(2, text.encode(errors="backslashreplace"))
+
+
+def out_json(value: object) -> None:
+    import json  # It escapes all that is not ASCII, so its output is safe for a terminal.
+
+    out(json.dumps(msgspec.to_builtins(value), indent=2) + "\n")
+
+
+def width(fd: int = 2) -> int | None:
+    """Where to wrap prose. Off a terminal, nowhere."""
+    with suppress(OSError):
+        return max(40, min(os.get_terminal_size(fd).columns or 80, 100)) - 1
+    return None
+
+
+def has_colour(fd: int = 2) -> bool:
+    return os.isatty(fd) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def say(*problems: Problem) -> None:
+    if problems:
+        err(report.render(problems, width(), has_colour()))
+
+
+def remark(text: str) -> None:
+    """One line, however long."""
+    err(f"mintask: {printable(text)}\n")
+
+
+def prose(text: str, indent: str = "", fd: int = 2) -> str:
+    return report.fold(printable(text), width(fd), indent, " " * len(indent)) + "\n"
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
+class Progress:
+    """A line that appears once work has lasted a second, and on a terminal is wiped afterwards."""
+
+    def __init__(self, even_in_a_log: bool = False) -> None:
+        self._is_terminal = os.isatty(2)
+        self._is_shown = False
+        self._due = time.monotonic() + 1 if self._is_terminal or even_in_a_log else float("inf")
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def show(self, text: str) -> None:
+        self._due = time.monotonic() + (0.1 if self._is_terminal else 5)
+        self._is_shown = True
+        line = f"mintask: {printable(text)}"[: width()]
+        err(f"\r{line}\x1b[K" if self._is_terminal else line + "\n")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_shown and self._is_terminal:
+            err("\r\x1b[K")

@@ -1,0 +1,125 @@
+"""All that the gate learns from the filesystem: where a path leads, and what lies beneath it."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Literal
+
+from msgspec import Struct
+
+from mintask.matcher import Matcher, State
+from mintask.policy import Rule
+from mintask_shared import keys, links
+from mintask_shared.links import Link
+
+_BATCH = 2048
+
+Kind = Literal["file", "folder", "special", "missing", "under-a-file", "unknown"]
+
+
+class Sight(Struct, frozen=True):
+    declared: str
+    resolved: str | None = None
+    links: tuple[Link, ...] = ()
+    kind: Kind = "unknown"
+    fault: str = ""  # Why it could not be followed.
+
+    @property
+    def forms(self) -> list[str]:
+        return list(dict.fromkeys((self.declared, self.resolved or self.declared)))
+
+
+def look(path: str) -> Sight:
+    try:
+        way = links.resolve(path)
+    except links.Unfollowable as error:
+        return Sight(path, fault=str(error))
+    if not keys.is_utf8(way.path):
+        return Sight(path, fault=f"it leads to {way.path}, whose name is not UTF-8")
+    return Sight(path, way.path, way.links, _kind(way.path))
+
+
+def _kind(path: str) -> Kind:
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError as error:
+        return "under-a-file" if isinstance(error, NotADirectoryError) else "missing"
+    return "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "special"
+
+
+class Finding(Struct, frozen=True):
+    cause: Literal["denied-entry", "walk-limit", "unchecked"]
+    entry: str
+    rule: Rule | None = None
+    detail: str = ""
+
+
+class _Folder(Struct, gc=False):
+    declared: str
+    on_disk: str
+    state: State  # Of every path by which we came here, so one step judges them all.
+    parent: "_Folder | None"
+
+    def comes_from(self, on_disk: str) -> bool:
+        folder: _Folder | None = self
+        while folder is not None and folder.on_disk != on_disk:
+            folder = folder.parent
+        return folder is not None
+
+
+def walk(
+    sight: Sight,
+    deny: Matcher,
+    limit: int,
+    progress: Callable[[int], None] = lambda seen: None,
+    follow_links: bool = True,
+) -> Iterator[Finding]:
+    """Each denied entry under a folder, and each place that could not be checked."""
+    top = sight.forms[-1]
+    pending = [
+        _Folder(sight.declared, top, deny.after(sight.declared).joined(deny.after(top)), None)
+    ]
+    seen = 0
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(folder.on_disk) as entries:
+                while batch := list(islice(entries, _BATCH)):
+                    seen += len(batch)
+                    if seen > limit:
+                        yield Finding("walk-limit", sight.declared, detail=f"{limit:,}")
+                        return
+                    yield from _judge(batch, folder, deny if follow_links else None, pending)
+                    progress(seen)
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # It vanished, so it will not be in the box.
+        except OSError as error:
+            yield Finding("unchecked", folder.declared, detail=str(error.strerror))
+
+
+def _judge(
+    batch: list[os.DirEntry[str]], folder: _Folder, deny: Matcher | None, pending: list[_Folder]
+) -> Iterator[Finding]:
+    notable = folder.state.step_all([entry.name for entry in batch])
+    for name, state in notable.items():
+        if state.matched:
+            yield Finding("denied-entry", f"{folder.declared}/{name}", state.matched)
+    for entry in [entry for entry in batch if not entry.is_file(follow_symlinks=False)]:
+        state = notable.get(entry.name, folder.state.otherwise)
+        declared = f"{folder.declared}/{entry.name}"
+        if state.matched:
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            pending.append(_Folder(declared, entry.path, state, folder))
+        elif deny and entry.is_symlink():
+            try:
+                target = links.resolve(entry.name, start=folder.on_disk).path
+            except links.Unfollowable as error:
+                yield Finding("unchecked", declared, detail=str(error))
+                continue
+            there = deny.after(target)
+            if there.matched:
+                yield Finding("denied-entry", declared, there.matched, target)
+            elif _kind(target) == "folder" and not folder.comes_from(target):
+                pending.append(_Folder(declared, target, state.joined(there), folder))
