@@ -1,0 +1,63 @@
+"""From a case to a judgement that lets it run: refuse, ask, or say what to paste."""
+
+import os
+
+from mintask import console, policy, refusals
+from mintask.judgement import Case, Judgement, judge
+from mintask_shared import places
+from mintask_shared.errors import REFUSED, Failure
+from mintask_shared.options import Options
+from mintask_shared.records import Reason
+
+
+class Refusal(Failure):
+    """The gate said no, and has already told the user why."""
+
+    def __init__(self, told: Failure, reasons: tuple[Reason, ...] = ()) -> None:
+        super().__init__(REFUSED)
+        self.told = told
+        self.reasons = reasons
+
+
+def approve(case: Case, flags: Options) -> Judgement:
+    """A judgement with nothing refused or undecided in it. Raises Refusal otherwise."""
+    try:
+        judgement = judge(case, policy.load(places.policy_file()))
+        silence = why_nobody_can_answer(flags)
+        if judgement.stopped_by("refused"):
+            silence = silence or "no answer would let the task run"
+        if judgement.stopped_by("undecided") and not silence:
+            from mintask import prompt
+
+            # An answer settles the rules only, and the disk may have changed while we waited.
+            judgement = judge(case, prompt.settle(judgement))
+            silence = "a path changed while you were answering"
+    except Failure as failure:
+        if failure.code != REFUSED:
+            raise
+        console.say(*failure.problems)
+        raise Refusal(failure) from None
+
+    if stoppers := judgement.stopped_by("refused") + judgement.stopped_by("undecided"):
+        told = Failure(REFUSED, *(refusals.problem(d, judgement) for d in stoppers))
+        console.say(*told.problems)
+        if undecided := judgement.stopped_by("undecided"):
+            from mintask import snippet
+
+            console.err("\n" + console.prose(f"Nobody was asked: {silence}."))
+            console.err(snippet.offer(undecided, judgement.rules))
+        raise Refusal(told, refusals.reasons(judgement))
+
+    for decision in judgement.decisions:
+        if decision.outcome == "ignored" and decision.role in ("patch", "seed", "variable"):
+            why = decision.rule if decision.rule and decision.rule.written_at else "your answer"
+            console.remark(f"left out {decision.declaration}, by {why}")
+    return judgement
+
+
+def why_nobody_can_answer(flags: Options) -> str:
+    if flags.no_input:
+        return "--no-input was given"
+    if not (os.isatty(0) and os.isatty(2)):
+        return "stdin or stderr is not a terminal"
+    return ""

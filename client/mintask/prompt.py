@@ -1,0 +1,118 @@
+"""Asks the user about each undecided declaration."""
+
+import os
+import termios
+
+from mintask import console, policy_edit, snippet
+from mintask.decision import Decision
+from mintask.judgement import Judgement
+from mintask.policy import Policy
+from mintask_shared.errors import REFUSED, Failure
+from mintask_shared.report import paint
+from mintask_shared.text import printable
+
+# Each answer's kind of rule, and whether that is saved.
+_ANSWERS = {
+    "y": ("allow", False),
+    "p": ("allow", True),
+    "a": ("allow", True),
+    "s": ("ignore", False),
+    "i": ("ignore", True),
+    "d": ("deny", True),
+}
+_MENU = """\
+  y  allow once     p  always allow, for this project    a  always allow
+  s  skip once      i  always skip (ignore)              d  always deny
+  n  abort, as Enter does
+"""
+
+
+def settle(judgement: Judgement) -> Policy:
+    """The policy with the user's answers in it. Each lasting answer is saved as it is given."""
+    rules, case = judgement.rules, judgement.case
+    policy = rules.policy
+    undecided = judgement.stopped_by("undecided")
+    for number, decision in enumerate(undecided, 1):
+        count = f" ({number} of {len(undecided)})" if len(undecided) > 1 else ""
+        answer = _ask(_question(decision, judgement), f"Your answer{count} [y/p/a/s/i/d/N]: ")
+        if answer is None:
+            fix = "run it again when you have decided; `mintask check` shows all that it asks for"
+            raise Failure.of(REFUSED, decision.declaration, "you did not approve it", fix)
+        kind, is_saved = _ANSWERS[answer]
+        project = policy.project_key(case.project, rules.home) if answer == "p" else None
+        new = snippet.least_rules(decision, kind, rules, project)
+        if is_saved and policy_edit.save_or_show(rules.policy, new):
+            console.err(policy_edit.receipt(policy.path, new, fd=2))
+        policy = policy.plus(new)
+        if kind == "deny":
+            fix = "the task cannot run while it asks for that"
+            raise Failure.of(REFUSED, decision.declaration, f"you chose {new[0]}", fix)
+    return policy
+
+
+def _question(decision: Decision, judgement: Judgement) -> str:
+    if decision.role == "variable":
+        wish, names = "read a variable from your environment", [decision.key]
+    else:
+        verb = (
+            "copy"
+            if decision.role == "seed"
+            else "read"
+            if decision.read_only
+            else "read and write"
+        )
+        wish = f"{verb} a {'file' if decision.is_file else 'folder'}"
+        wish += " (read-only)" if decision.read_only else " (read-write)"
+        names = [judgement.rules.abbreviate(form.name) for form in decision.forms]
+        if decision.resolved is None:
+            wish += " in the session's own home"
+    colour = console.has_colour()
+    rows = [("project", judgement.case.project), ("declared", decision.declaration)]
+    rows += zip(
+        ("name" if decision.role == "variable" else "path", "leads to"),
+        dict.fromkeys(names),
+        strict=False,
+    )
+    # Every row is indented and escaped, so no name can pass for one of mintask's own lines.
+    table = "".join(
+        f"  {label:>8}  {paint(printable(text), '1', colour)}\n" for label, text in rows
+    )
+    return (
+        "\n"
+        + console.prose(f"mintask: {judgement.case.title} wants to {wish}")
+        + table
+        + "\n"
+        + _MENU
+    )
+
+
+def _ask(question: str, cue: str) -> str | None:
+    """One of the answers, or None to abort."""
+    # What was typed ahead was not an answer to this question.
+    termios.tcflush(0, termios.TCIFLUSH)
+    console.err(question)
+    while True:
+        answer = read_line(cue)
+        if answer in ("", "n", "no"):
+            return None
+        if answer == "yes" or answer in _ANSWERS:
+            return answer[0]
+        console.err("Type one of those letters, then Enter.\n")
+
+
+def read_line(cue: str) -> str:
+    """A line in lower case, which is empty at the end of input."""
+    console.err(cue)
+    line = b""
+    while not line.endswith((b"\n", b"\r")):
+        if not (byte := os.read(0, 1)):
+            console.err("\n")
+            return ""
+        line += byte
+    return line.decode(errors="replace").strip().lower()
+
+
+def confirm(question: str) -> bool:
+    termios.tcflush(0, termios.TCIFLUSH)
+    console.err(console.prose(question))
+    return read_line("Go on? [y/N]: ") in ("y", "yes")

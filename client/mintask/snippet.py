@@ -1,0 +1,85 @@
+"""The least rules that settle a decision, as TOML to paste and as commands to run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import tomli_w
+
+from mintask import console, patterns
+from mintask.decision import Decision
+from mintask.policy import Policy, Rule
+from mintask.rules import Rules
+from mintask_shared.text import printable, shell_line
+
+
+def least_rules(
+    decision: Decision, kind: str, rules: Rules, project: str | None = None
+) -> list[Rule]:
+    """A rule of this kind for each undecided form, which matches that form alone."""
+    names = decision.undecided_forms or [decision.forms[0].name]
+    if decision.role == "variable":
+        return [Rule("vars", kind, patterns.escape(name), project) for name in names]
+    if kind == "allow" and decision.read_only:
+        kind = "allow_read_only"
+    texts = dict.fromkeys(patterns.escape(rules.abbreviate(name)) for name in names)
+    return [Rule("patches", kind, text, project) for text in texts]
+
+
+def as_toml(rules: Iterable[Rule]) -> str:
+    content: dict[str, Any] = {}
+    for rule in rules:
+        table = content
+        for name in rule.key[:-1]:
+            table = table.setdefault(name, {})
+        table.setdefault(rule.kind, []).append(rule.text)
+    # TOML may hold these characters raw, but a terminal would act on them.
+    return "".join(
+        c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in tomli_w.dumps(content)
+    )
+
+
+def to_paste(new: Sequence[Rule], policy: Policy) -> str:
+    """Where the rules go, then the TOML. It repeats any list that it adds to."""
+    wanted = {rule.key for rule in new}
+    old = [r for s in policy.sections for r in s.rules if r.written_at and r.key in wanted]
+    merged = {(rule.key, rule.text): rule for rule in (*old, *new)}
+    if lists := sorted({key[-1] for key in wanted if _is_written(key, policy)}):
+        how = f"replace the {' and '.join(lists)} that you have with this whole, merged list"
+    elif any(_is_written(key[:-1], policy) for key in wanted):
+        how = "add this, under the header that you already have (TOML allows a table once)"
+    else:
+        how = "add this"
+    return console.prose(f"In {policy.path}, {how}:") + "\n" + as_toml(merged.values()) + "\n"
+
+
+def _is_written(key: Sequence[str], policy: Policy) -> bool:
+    nodes = [policy.document.root] if policy.document else []
+    for name in key:
+        nodes = [child for node in nodes for child in node.each(name)]
+    return bool(nodes)
+
+
+def allow_commands(undecided: Iterable[Decision]) -> list[str]:
+    """One `mintask policy allow` for each set of flags that is needed."""
+    grouped: dict[tuple[str, ...], list[str]] = {}
+    for decision in undecided:
+        flags = ["--var"] if decision.role == "variable" else []
+        if decision.read_only:
+            flags.append("--read-only")
+        if decision.role != "variable" and decision.resolved is None:
+            flags.append("--as-written")
+        grouped.setdefault(tuple(flags), []).append(decision.key)
+    return [
+        shell_line("mintask", "policy", "allow", *flags, *_end_of_flags(names), *names)
+        for flags, names in grouped.items()
+    ]
+
+
+def _end_of_flags(names: Sequence[str]) -> list[str]:
+    return ["--"] if any(name.startswith("-") for name in names) else []
+
+
+def offer(undecided: Sequence[Decision], rules: Rules) -> str:
+    new = [rule for decision in undecided for rule in least_rules(decision, "allow", rules)]
+    commands = "".join(f"{printable(line)}\n" for line in allow_commands(undecided))
+    return to_paste(new, rules.policy) + f"Or let mintask write that for you:\n\n{commands}"
