@@ -1,0 +1,62 @@
+"""From a command line to a command, and from any failure to a message and an exit code."""
+
+import os
+
+from mintask import console
+from mintask_shared import options, places
+from mintask_shared.errors import NO_BOX, Failure, Problem, describe
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(argv: list[str]) -> int:
+    _fill_closed_streams()
+    try:
+        if os.path.exists(places.BOX_SOCKET):
+            _hand_over_to_the_box(argv)
+        return _dispatch(argv)
+    except Failure as failure:
+        console.say(*failure.problems)
+        return failure.code
+    except KeyboardInterrupt:
+        console.err("\n")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except OSError as error:
+        fix = "put that right, then try again; `mintask doctor` checks the set-up"
+        console.say(Problem("mintask could not go on", describe(error), fix))
+        return NO_BOX
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise the next file opened would become stdin or stdout, and be passed to a box."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
+def _hand_over_to_the_box(argv: list[str]) -> None:
+    """A full installation that a box can see still has only that box's socket to ask."""
+    os.execv(places.BOX_COMMAND, ["mintask", *argv])
+
+
+def _dispatch(argv: list[str]) -> int:
+    # A task's flags are not known until its file is read, so argparse cannot parse these two.
+    # That also spares every run the cost of importing it.
+    flags = options.Options()
+    words = options.take(argv, flags)
+    run = options.split_run(words)
+    if run and not run[0].startswith("-"):
+        from mintask.commands.run import run_task
+
+        return run_task(run[0], run[1:], flags)
+    if words[:2] == ["session", "run"] and len(words) >= 4:
+        from mintask.commands.session import run_task as run_in_session
+
+        return run_in_session(words[2], words[3], words[4:], flags)
+
+    from mintask import usage
+
+    return usage.dispatch(argv)

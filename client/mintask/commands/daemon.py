@@ -1,0 +1,42 @@
+"""`mintask daemon …`"""
+
+import os
+import signal
+
+from mintask import console, daemon
+from mintask_shared import places
+from mintask_shared.options import Options
+from mintask_shared.store import Store
+
+
+def status(flags: Options) -> int:
+    link = daemon.find(Store(places.state_folder()))
+    if link is None:
+        console.out("not running; it starts by itself when it is needed\n")
+        return 0
+    with link:
+        work = f"{link.hello.busy} in progress" if link.hello.busy else "idle"
+        console.out(f"running: pid {link.hello.pid}, version {link.hello.version}, {work}\n")
+    return 0
+
+
+def start(flags: Options) -> int:
+    with daemon.connect(Store(places.state_folder())):
+        return status(flags)
+
+
+def stop(flags: Options, force: bool) -> int:
+    try:
+        link = daemon.find(Store(places.state_folder()))
+    except daemon.Unresponsive as stuck:
+        if not force or stuck.pid <= 0:
+            raise
+        os.kill(stuck.pid, signal.SIGKILL)
+    else:
+        if link is None:
+            console.out("not running\n")
+            return 0
+        with link:
+            link.stop(force)
+    console.out("stopped\n")
+    return 0

@@ -1,0 +1,133 @@
+"""`mintask doctor`: tries what a run needs, and gives the cure for what fails."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+
+from mintask import console, daemon, launch, policy, toolchains
+from mintask.commands import lint
+from mintask.rules import Rules
+from mintask_shared import nofollow, places, wire
+from mintask_shared.errors import NO_BOX, Failure, Problem, describe
+from mintask_shared.options import Options
+from mintask_shared.report import paint
+from mintask_shared.store import Store, draft_name
+
+_LANDLOCK_WITH_SCOPES = 6
+_COLOURS = {"ok": "32", "warning": "1;33", "FAILED": "1;31"}
+
+# A topic, and either good news or a warning. A check raises for what would stop a run.
+Finding = tuple[str, str | Problem]
+
+
+def doctor(flags: Options) -> int:
+    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+        "state folder": _state,
+        "bubblewrap and user namespaces": _box,
+        "ssh": _ssh,
+        "policy": lambda: _policy(launch.project_root(flags)),
+        "Python": _python,
+    }
+    code = 0
+    for topic, check in checks.items():
+        try:
+            for finding in check():
+                _show(*finding)
+        except OSError as error:
+            _show(topic, Problem(topic, describe(error), "put that right"), "FAILED")
+            code = code or NO_BOX
+        except Failure as failure:
+            for problem in failure.problems:
+                _show(topic, problem, "FAILED")
+            code = code or failure.code
+    return code
+
+
+def _show(topic: str, news: str | Problem, bad: str = "warning") -> None:
+    mark = "ok" if isinstance(news, str) else bad
+    margin = " " * 9
+    headline = console.prose(
+        f"{topic}: {news if isinstance(news, str) else news.subject}", margin, 1
+    )
+    text = paint(f"{mark:<9}", _COLOURS[mark], console.has_colour(1)) + headline[len(margin) :]
+    if isinstance(news, Problem):
+        cure = news.fix and f"cure: {news.fix}"
+        text += "".join(console.prose(t, margin, 1) for t in (news.where, news.cause, cure) if t)
+        text += "".join(f"{margin}  {line}\n" for line in news.to_copy)
+    console.out(text)
+
+
+def _state() -> Iterator[Finding]:
+    store = Store(places.state_folder())
+    with nofollow.closing(store.open("runs", create=True)) as runs:
+        nofollow.create_file(runs, name := draft_name(), b"trial")
+        os.unlink(name, dir_fd=runs)
+    yield "state folder", f"{store.path} is private and writable"
+
+
+def _box() -> Iterator[Finding]:
+    with daemon.connect(Store(places.state_folder())) as link:
+        request = wire.Probe(places.home(), places.chosen_program("bwrap"))
+        probed: wire.Probed = link.ask(request, wire.Probed)
+    yield "bubblewrap", f"{probed.version} at {probed.bwrap}"
+    yield "user namespaces", "a real box started and ran a command"
+    if probed.landlock >= _LANDLOCK_WITH_SCOPES:
+        yield "Landlock", f"ABI {probed.landlock}; a box cannot reach the host's abstract sockets"
+    else:
+        yield (
+            "Landlock",
+            Problem(
+                f"ABI {probed.landlock} is too old" if probed.landlock else "it is off",
+                "a box with the network can reach the host's abstract sockets, such as X11's",
+                "use Linux 6.12 or later with landlock in its lsm= list, or run with --no-network",
+            ),
+        )
+
+
+def _ssh() -> Iterator[Finding]:
+    try:
+        program = places.program("ssh", places.chosen_program("ssh"))
+    except Failure as failure:  # Only sessions need it.
+        yield "ssh", failure.problems[0]
+    else:
+        said = subprocess.run(
+            [program, "-V"], capture_output=True, text=True, errors="replace", env={}
+        )
+        yield "ssh", f"{said.stderr.partition(',')[0].strip()} at {program}"
+
+
+def _policy(root: str | None) -> Iterator[Finding]:
+    loaded, home = policy.load(places.policy_file()), places.home()
+    warnings = lint.warnings_about(loaded, home)
+    if loaded.document is None:
+        cause = "nothing is allowed, and nothing is denied for good"
+        yield (
+            "policy",
+            Problem(
+                f"there is none at {loaded.path}", cause, "start one:", ("mintask policy init",)
+            ),
+        )
+    else:
+        yield "policy", f"{loaded.path} is valid"
+    yield from (("policy", warning) for warning in warnings)
+
+    rules = Rules(loaded, home, root)
+    if unseen := toolchains.unseen(rules, root):
+        fix = "if tasks need those tools, put this under [box] in your policy:"
+        line = toolchains.read_only_line(unseen, rules)
+        yield "PATH", Problem("a box cannot see some of it", ", ".join(unseen), fix, (line,))
+    else:
+        yield "PATH", "there is no folder on it to add to [box] read_only"
+
+
+def _python() -> Iterator[Finding]:
+    listed = os.environ.get("PYTHONPATH")
+    if listed and not all(entry.startswith("/") for entry in listed.split(":")):
+        yield (
+            "Python",
+            Problem(
+                "PYTHONPATH has an empty or relative entry",
+                "Python itself would load a project's sitecustomize.py before mintask starts",
+                "keep only absolute paths in PYTHONPATH",
+            ),
+        )

@@ -1,0 +1,84 @@
+"""`mintask log`"""
+
+import msgspec
+
+from mintask import console
+from mintask_shared import places, runlog
+from mintask_shared.errors import INVALID
+from mintask_shared.options import Options
+from mintask_shared.records import RunRecord
+from mintask_shared.store import Store
+from mintask_shared.text import columns, printable
+
+_LANES = {"host": "on the host", "session": "in a session", "box": "from inside a box"}
+
+
+def log(flags: Options, run: str | None, json: bool) -> int:
+    store = Store(places.state_folder())
+    if run is not None:
+        record = store.read("runs", run, RunRecord)
+        snapshot = runlog.read_snapshot(store, run, record)
+        if json:
+            console.out_json(_as_json(run, record) | {"task_toml": snapshot})
+        else:
+            console.out(_story(run, record, snapshot))
+        return 0
+
+    records, problems = store.read_all("runs", RunRecord)
+    newest_first = sorted(records.items(), key=lambda item: item[1].started, reverse=True)
+    if json:
+        console.out_json([_as_json(*item) for item in newest_first])
+    elif records:
+        rows = [(run_id, _ending(r), _what(r), r.project) for run_id, r in newest_first]
+        console.out(columns([("RUN", "OUTCOME", "TASK", "PROJECT"), *rows]))
+    elif not problems:
+        console.remark("nothing has been run yet")
+    console.say(*problems)
+    return INVALID if problems else 0
+
+
+def _status(record: RunRecord) -> str:
+    is_lost = record.status == "running" and not runlog.is_running(record)
+    return "interrupted" if is_lost else record.status
+
+
+def _as_json(run_id: str, record: RunRecord) -> dict[str, object]:
+    return {"id": run_id, **msgspec.structs.asdict(record), "status": _status(record)}
+
+
+def _what(record: RunRecord) -> str:
+    if record.task is None:
+        return "(shell)" if record.shell else "(session)"
+    return record.task + (" (shell)" if record.shell else "")
+
+
+def _ending(record: RunRecord) -> str:
+    return f"exit {record.exit_code}" if record.status == "exited" else _status(record)
+
+
+def _story(run_id: str, record: RunRecord, snapshot: str) -> str:
+    lane = _LANES[record.lane] + (f" ({record.session})" if record.session else "")
+    took = f", after {record.ended - record.started:.2f} s" if record.ended else ""
+    rows = [
+        ("run", run_id),
+        ("asked by", f"{record.user}, {lane}, at {console.when(record.started)}"),
+        ("project", record.project),
+        ("task", _what(record)),
+        ("ended", _ending(record) + took),
+    ]
+    if record.network is not None:
+        rows.append(("network", "the host's" if record.network else "none"))
+    decided = [row for d in record.decisions for row in ((d.outcome, d.declaration), ("", d.why))]
+    mounted = [
+        (
+            "ro" if m.read_only else "rw",
+            m.path + (f" (from {m.source})" if m.source != m.path else ""),
+        )
+        for m in record.mounts
+    ]
+    problems = [(p.level, f"{p.subject}: {p.cause}") for p in record.problems]
+    text = columns(rows)
+    for title, table in (("decided", decided), ("mounted", mounted), ("reported", problems)):
+        if table:
+            text += f"\n{title}:\n" + columns(("", *row) for row in table)
+    return text + (f"\ndeclared:\n{printable(snapshot, keep=chr(10))}" if record.task else "")

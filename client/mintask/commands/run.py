@@ -1,0 +1,86 @@
+"""`mintask run` and `mintask shell`."""
+
+import os
+from collections.abc import Sequence
+
+from mintask import console, daemon, launch, refusals, signals, streams
+from mintask.judgement import Case, Judgement
+from mintask_shared import arguments, places, wire
+from mintask_shared.options import Options
+from mintask_shared.store import Store
+from mintask_shared.task import Task
+
+
+def run_task(name: str, words: Sequence[str], flags: Options) -> int:
+    task_file = launch.find_project(flags)
+    task = task_file.task(name)
+    words = launch.task_words(task, words, flags)
+    console.say(*task_file.warnings, *task.warnings)
+    if flags.help:
+        console.out(arguments.help_text(task))
+        return 0
+    bound = arguments.bind(task, words)
+    case = Case.of_task(task, task_file.root, task_file.document, in_session=False)
+    judgement = launch.approve_or_record(case, flags, task)
+    if task.action == "echo":
+        record = launch.recorder("host", case.project, task)
+        record.decisions = refusals.reasons(judgement)
+        record.exited(0)
+        console.out(arguments.echo_text(task, bound))
+        console.say(*record.warnings)
+        return 0
+    code = _in_a_box(judgement, flags, task, words, shell=False)
+    launch.explain_exit(code, task, judgement, words)
+    return code
+
+
+def shell(flags: Options, task_name: str | None) -> int:
+    task_file = launch.find_project(flags)
+    task = None if task_name is None else task_file.task(task_name)
+    console.say(*task_file.warnings, *(task.warnings if task else ()))
+    case = Case(title="the shell", project=task_file.root)
+    if task:
+        case = Case.of_task(task, task_file.root, task_file.document, in_session=False, shell=True)
+    judgement = launch.approve_or_record(case, flags, task, shell=True)
+    code = _in_a_box(judgement, flags, task, (), shell=True)
+    launch.explain_exit(code, None, judgement, ())
+    return code
+
+
+def _in_a_box(
+    judgement: Judgement, flags: Options, task: Task | None, words: Sequence[str], shell: bool
+) -> int:
+    git = judgement.repository
+    request = wire.Run(
+        project=judgement.case.project,
+        home=judgement.rules.home,
+        task=task.name if task else None,
+        verdict=judgement.verdict(),
+        words=tuple(map(os.fsencode, words)),
+        shell=shell,
+        variables=judgement.variables(),
+        caller=launch.caller(judgement, flags, task),
+        repository=git.key if git and git.outcome == "allowed" else None,
+        guard_git=judgement.rules.guard_git,
+    )
+    stdio = _stdio(interactive=shell or bool(task and task.interactive))
+    with daemon.connect(Store(places.state_folder())) as link:
+        link.send(request, stdio.fds)
+        try:
+            with signals.forwarded(link.socket, stdio.leave, stdio.enter):
+                stdio.start()
+                outcome: wire.Outcome = link.receive()
+            stdio.finish()
+        finally:
+            stdio.leave()
+    console.out(outcome.output)
+    console.say(*outcome.problems)
+    return outcome.code
+
+
+def _stdio(interactive: bool) -> streams.Pipes:
+    if streams.wants_terminal(interactive):
+        from mintask.terminal import Terminal
+
+        return Terminal()
+    return streams.Pipes()

@@ -1,0 +1,81 @@
+"""`mintask policy init`"""
+
+from mintask import console, policy, policy_edit, toolchains
+from mintask.rules import Rules
+from mintask_shared import places
+from mintask_shared.errors import INVALID, USAGE, Failure, describe
+from mintask_shared.options import Options
+
+_STARTER = """\
+# What any project's tasks may have of yours. A path that no rule decides is asked about.
+# `mintask policy explain PATH` shows what these rules make of a path.
+
+[patches]
+allow = []            # read-write, for example "~/.cache/pip"
+allow_read_only = []  # for example "~/.gitconfig"
+ignore = []           # the task runs without it
+
+# A deny outranks every allow, and covers all beneath it. Start each with ~/ or /:
+# one such as "*.pem" could match anywhere, so it rules out every read-write folder.
+deny = [
+    # SSH and GnuPG
+    "~/.ssh/**",
+    "~/.gnupg/**",
+    # Cloud and cluster tools
+    "~/.{aws,azure,kube,oci}/**",
+    "~/.config/{gcloud,doctl,rclone}/**",
+    "~/.docker/config.json",
+    "~/.terraform.d/credentials.tfrc.json",
+    "~/.vault-token",
+    # Tokens for code hosts, registries and databases
+    "~/.{netrc,git-credentials,npmrc,pypirc,pgpass}",
+    "~/.config/{gh,glab-cli,git/credentials}",
+    "~/.cargo/credentials{,.toml}",
+    # Browsers and mail
+    "~/.{mozilla,thunderbird,pki}/**",
+    "~/.config/{google-chrome,chromium,BraveSoftware,microsoft-edge,vivaldi,mozilla}/**",
+    "~/snap/{firefox,chromium}/**",
+    "~/.var/app/{org.mozilla.firefox,com.google.Chrome,org.chromium.Chromium}/**",
+    # Password stores
+    "~/.password-store/**",
+    "~/.local/share/{keyrings,kwalletd,gopass}/**",
+    "~/.config/{1Password,op,Bitwarden,Bitwarden CLI,keepassxc}/**",
+]
+
+[vars]
+allow = []            # variables that a task may inherit, for example "GITHUB_TOKEN"
+
+[box]
+# Your own tools and settings, for every box.
+"""
+
+
+def init(flags: Options) -> int:
+    path = places.policy_file()
+    rules = Rules(policy.parse(path, _STARTER.encode()), places.home(), None)
+    unseen = toolchains.unseen(rules)
+    text = _STARTER
+    if unseen:
+        text += (
+            "# A box cannot see these folders, which your PATH needs. Uncomment to bring them in.\n"
+        )
+    text += f"# {toolchains.read_only_line(unseen or ['~/.gitconfig'], rules)}\n"
+    text += '# inherit = ["EDITOR"]\n'
+    try:
+        policy_edit.create(path, text)
+    except FileExistsError:
+        fix = "`mintask policy check` looks it over; move it away to start again"
+        raise Failure.of(USAGE, f"{path} already exists", "init never overwrites", fix) from None
+    except OSError as error:
+        raise Failure.of(
+            INVALID, f"cannot write {path}", describe(error), "put that right"
+        ) from None
+    console.out(
+        console.prose(
+            f"Wrote {path}. It denies the usual credentials, and allows nothing yet.", fd=1
+        )
+    )
+    if unseen:
+        note = f"To use your tools in {', '.join(unseen)}, uncomment read_only under [box]."
+        console.out(console.prose(note, fd=1))
+    return 0

@@ -1,0 +1,35 @@
+"""`mintask list`"""
+
+from mintask import console, launch
+from mintask_shared.options import Options
+from mintask_shared.task import Task
+from mintask_shared.text import columns
+
+
+def list_tasks(flags: Options, json: bool) -> int:
+    task_file = launch.find_project(flags)
+    tasks, faults = task_file.sound_tasks()
+    if json:
+        console.out_json([_as_json(task) for task in tasks])
+    else:
+        console.out(columns((task.name, task.description) for task in tasks))
+    console.say(*task_file.warnings, *(w for task in tasks for w in task.warnings), *faults)
+    if not task_file.names:
+        console.remark(f"{task_file.document.path} declares no task")
+    return 0
+
+
+def _as_json(task: Task) -> dict[str, object]:
+    return {
+        "name": task.name,
+        "description": task.description,
+        "action": task.action,
+        "interactive": task.interactive,
+        "network": task.network,
+        "args": task.parameters,
+        "patches": [
+            {"path": patch.key, "is_file": patch.is_file, "read_only": patch.read_only}
+            for patch in task.patches
+        ],
+        "inherits": [variable.name for variable in task.variables if variable.inherit],
+    }

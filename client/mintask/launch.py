@@ -1,0 +1,108 @@
+"""The steps that `run`, `shell` and `session run` share, up to the request."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from mintask import console, refusals
+from mintask.approval import Refusal, approve
+from mintask.judgement import Case, Judgement
+from mintask_shared import arguments, keys, places, project, wire
+from mintask_shared.errors import NOT_FOUND, USAGE, Failure, describe
+from mintask_shared.options import Options
+from mintask_shared.records import Lane
+from mintask_shared.store import Store
+from mintask_shared.task import Task
+from mintask_shared.taskfile import TaskFile
+
+if TYPE_CHECKING:
+    from mintask_shared.runlog import Recorder
+
+
+def working_folder(flags: Options) -> str:
+    try:
+        if flags.directory is not None:
+            os.chdir(flags.directory)
+            flags.directory = None
+        return os.getcwd()
+    except OSError as error:
+        fix = "go to a project, or name one with -C DIR"
+        raise Failure.of(USAGE, "cannot work in that folder", describe(error), fix) from None
+
+
+def find_project(flags: Options) -> TaskFile:
+    return project.find(working_folder(flags))
+
+
+def project_root(flags: Options) -> str | None:
+    """For commands that also work outside a project, or in a broken one."""
+    here = working_folder(flags)
+    try:
+        return project.find(here).root
+    except Failure:
+        return None
+
+
+def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:
+    """The task's own words, with the last of mintask's flags taken out."""
+    left = arguments.take_options(task, words, flags)
+    if flags.directory is not None:
+        cause = "it follows a flag of the task's, and the task was looked up without it"
+        raise Failure.of(USAGE, "-C comes too late", cause, "put it before the task's name")
+    return left
+
+
+def recorder(
+    lane: Lane, root: str, task: Task | None, session: str | None = None, shell: bool = False
+) -> "Recorder":
+    from mintask_shared.runlog import Recorder  # The daemon records a run that reaches it.
+
+    made = Recorder(
+        Store(places.state_folder()), lane, root, task.name if task else None, session, shell
+    )
+    made.task = task
+    return made
+
+
+def approve_or_record(
+    case: Case, flags: Options, task: Task | None, session: str | None = None, shell: bool = False
+) -> Judgement:
+    try:
+        return approve(case, flags)
+    except Refusal as refusal:
+        record = recorder("session" if session else "host", case.project, task, session, shell)
+        record.decisions = refusal.reasons
+        record.stopped_by(refusal.told)
+        console.say(*record.warnings)
+        raise
+
+
+def caller(judgement: Judgement, flags: Options, task: Task | None) -> wire.Caller:
+    here, root = working_folder(flags), judgement.case.project
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return wire.Caller(
+        environment=judgement.environment(),
+        network=not flags.no_network and (task is None or task.network),
+        folder=os.fsencode("/".join(keys.below(here, root))) if keys.within(here, root) else b"",
+        umask=umask,
+        bwrap=places.chosen_program("bwrap"),
+        reasons=refusals.reasons(judgement),
+    )
+
+
+def explain_exit(code: int, task: Task | None, judgement: Judgement, words: Sequence[str]) -> None:
+    """After a failure, say what the box lacked that the host has."""
+    if code == NOT_FOUND and task and task.action != "echo":
+        from mintask import toolchains
+
+        console.say(*toolchains.missing_from_box(task, words, judgement))
+    git = judgement.repository
+    if code and git and git.outcome != "allowed":
+        from mintask import snippet
+
+        if git.outcome == "undecided":
+            cure = f"allow it with: {snippet.allow_commands([git])[0]}"
+        else:
+            cure = refusals.word(git, judgement.rules).cause
+        console.remark(f"git was absent, as its repository is outside the project; {cure}")

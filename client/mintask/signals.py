@@ -1,0 +1,59 @@
+"""Passing the client's signals to the task, one byte each."""
+
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from mintask_shared.errors import Failure
+
+FORWARDED = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
+
+
+def _handle(handler: Callable[[int], None]) -> None:
+    for number in FORWARDED:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda received, _: handler(received))
+
+
+@contextmanager
+def forwarded(
+    daemon: socket.socket,
+    leave: Callable[[], None] = lambda: None,
+    enter: Callable[[], None] = lambda: None,
+) -> Iterator[None]:
+    """Forward signals within the block. `leave` and `enter` are called around a suspension."""
+
+    def send(number: int) -> None:
+        with suppress(OSError):
+            daemon.send(bytes([number]), socket.MSG_DONTWAIT)
+
+    def suspend(*_: object) -> None:
+        send(signal.SIGSTOP)
+        leave()
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, suspend)
+        enter()
+        send(signal.SIGCONT)
+
+    def give_up(number: int) -> None:
+        raise Failure(128 + number)
+
+    _handle(send)
+    before = signal.signal(signal.SIGTSTP, suspend)
+    try:
+        yield
+    finally:
+        # The task is gone. From here a signal ends us, by a way that restores the terminal.
+        _handle(give_up)
+        signal.signal(signal.SIGTSTP, before)

@@ -1,0 +1,78 @@
+"""A pseudo-terminal of the box's own, relayed to the user's, which the box never touches."""
+
+import fcntl
+import os
+import signal
+import sys
+import termios
+import tty
+from contextlib import suppress
+
+from mintask.streams import Pipes, in_background, in_thread, read_input, relay_output
+from mintask_shared.nofollow import write_all
+
+_TIOCGSID = 0x5429
+_LOCAL_FLAGS, _CHARACTERS = 3, 6
+
+
+class Terminal(Pipes):
+    def _make(self) -> tuple[int, int, int]:
+        termios.tcdrain(0)  # In the background, this waits until the terminal is ours.
+        self._saved = termios.tcgetattr(0)
+        self._is_raw = False
+        self._master, slave = os.openpty()
+        termios.tcsetattr(slave, termios.TCSANOW, self._saved)
+        self._resize()
+        self._relays.append(lambda: relay_output(os.dup(self._master), 1))
+        return slave, slave, slave if os.path.sameopenfile(1, 2) else self.output(2)
+
+    def _resize(self) -> None:
+        with suppress(OSError):
+            size = fcntl.ioctl(1, termios.TIOCGWINSZ, bytes(8))
+            fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
+
+    def start(self) -> None:
+        signal.signal(signal.SIGWINCH, lambda *_: self._resize())
+        self.enter()
+        super().start()
+        os.close(self.fds[0])
+        in_thread(self._relay_keys)
+
+    def enter(self) -> None:
+        if not (self._is_raw or self._is_over or in_background()):
+            self._is_raw = True
+            with suppress(termios.error):
+                tty.setraw(0, termios.TCSADRAIN)
+            self._resize()
+
+    def leave(self) -> None:
+        if self._is_raw:
+            self._is_raw = False
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSADRAIN, self._saved)
+
+    def _relay_keys(self) -> None:
+        with suppress(OSError, termios.error):
+            while keys := read_input():
+                self.enter()  # `fg` after `bg` sends no signal, so this is the first we know.
+                suspends = self._would_be_a_lost_suspend(keys)
+                write_all(self._master, keys)
+                if suspends:
+                    os.killpg(0, signal.SIGTSTP)
+
+    def _would_be_a_lost_suspend(self, keys: bytes) -> bool:
+        """Whether Ctrl-Z is meant for the task itself, with no shell in the box to take over.
+
+        The kernel discards it then, so we suspend the whole run, as the user's own shell expects.
+        """
+        settings = termios.tcgetattr(self._master)
+        suspend = settings[_CHARACTERS][termios.VSUSP]
+        if suspend == b"\0" or suspend not in keys or not settings[_LOCAL_FLAGS] & termios.ISIG:
+            return False
+        with suppress(OSError):
+            leader = int.from_bytes(fcntl.ioctl(self._master, _TIOCGSID, bytes(4)), sys.byteorder)
+            with open(f"/proc/{leader}/status", "rb") as status:
+                masks = [row.split()[1] for row in status if row.startswith((b"SigIgn", b"SigCgt"))]
+            is_handled = any(int(mask, 16) >> (signal.SIGTSTP - 1) & 1 for mask in masks)
+            return os.tcgetpgrp(self._master) == leader and not is_handled
+        return False
