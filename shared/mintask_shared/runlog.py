@@ -94,8 +94,9 @@ class Recorder:
     def _create(self, store: Store) -> None:
         tasks = {self.task.name: self.task.table} if self.task else {}
         text = tomli_w.dumps({"tasks": tasks}).encode()
-        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._record.started))
-        run_id = f"{stamp}-{os.urandom(4).hex()}"
+        seconds, fraction = divmod(self._record.started, 1)
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+        run_id = f"{stamp}-{int(fraction * 0x100000):05x}{os.urandom(2).hex()}"
         with store.draft("runs", run_id) as entry:
             nofollow.create_file(entry, SNAPSHOT, text)
             write_record(entry, replace(self._record, snapshot=_measure(text)))
@@ -114,7 +115,7 @@ def is_running(record: RunRecord) -> bool:
 
 def _prune(store: Store) -> None:
     ids = store.names("runs")
-    # An id starts with its time, to the second.
+    # Ids sort by time.
     for run_id in ids[:-KEPT]:
         with suppress(OSError, Failure):  # A damaged record stays, for its owner to look at.
             if not is_running(store.read("runs", run_id, RunRecord)):
