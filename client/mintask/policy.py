@@ -97,6 +97,8 @@ def load(path: str) -> Policy:
 
 def parse(path: str, data: bytes) -> Policy:
     document = Document(path, data)
+    for stray in document.root.each(*_LISTS["patches"]):
+        raise stray.fault("it is outside any table", "put the line [patches] or [vars] above it")
     document.root.allow_only((*_LISTS, "projects", "hooks"))
     sections = [_section(document.root, None)]
     for project in (p for table in document.root.each("projects") for p in table.children()):
