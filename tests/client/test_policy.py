@@ -1,0 +1,81 @@
+import os
+
+import pytest
+
+from mintask import policy
+from mintask.rules import Rules
+from mintask_shared.errors import Failure
+from mintask_shared.report import render
+from tests.support.account import Link
+
+
+def fault(me):
+    with pytest.raises(Failure) as caught:
+        Rules(policy.load(str(me.policy_path)), str(me.home), str(me.project))
+    assert caught.value.code == 78
+    return render(caught.value.problems)
+
+
+def test_a_missing_policy_is_empty_but_a_dangling_link_is_not(me):
+    assert policy.load(str(me.policy_path)).sections == ()
+    me.make({"~/.config/mintask": Link("/unmounted/dotfiles")})
+    assert "leads nowhere" in fault(me)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "hint"),
+    [
+        ('[patches]\n\ndeni = ["/a"]', 3, '"deny"'),
+        ('[pathces]\ndeny = ["/a"]', 1, '"patches"'),
+        ('deny = ["/a"]', 1, "[patches]"),
+        ('[projects."~/x".vars]\nalow = []', 2, '"allow"'),
+        ('[projects."~/x".boxes]', 1, '"box"'),
+        ("[projects.relative.box]", 1, "start with /"),
+        ('[patches]\ndeny = [\n"/a",\n7,\n]', 4, "a string"),
+        ('[patches]\nallow = [\n"/a", # b\n"b",\n]', 4, "relative"),
+        ('[patches]\ndeny = [""]', 2, "empty"),
+        ("[patches]\nwalk_limit = 0", 2, "below 1"),
+        ("[patches]\nwalk_limit = true", 2, "whole number"),
+        ('[box]\nread_only = "tools"', 2, "start with /"),
+        ("[patches]\n[vars]\n[patches]", 3, "Merge the two"),
+    ],
+)
+def test_a_fault_names_its_line_and_the_cure(me, text, line, hint):
+    me.policy(text)
+    assert f"{me.policy_path}:{line}\n" in fault(me)
+    assert hint in fault(me)
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("/dev/zero")])
+def test_a_policy_must_be_a_regular_file(me, make):
+    me.policy_path.parent.mkdir(parents=True)
+    make(me.policy_path)
+    assert "not a regular file" in fault(me)
+
+
+def test_an_unreadable_policy_is_not_an_empty_one(me, unprivileged):
+    me.policy(deny="/a")
+    me.policy_path.parent.chmod(0)
+    assert "Permission denied" in fault(me)
+
+
+def test_many_rules_cannot_multiply_without_bound(me):
+    me.policy(deny=[f"/{n}/{{1..1000}}" for n in range(10_000)])
+    assert "100,000 patterns" in fault(me)
+
+
+def test_a_projects_table_counts_for_it_alone_and_never_outranks_a_deny(me):
+    me.make({"~/alias": Link("work/proj")})
+    me.policy(
+        '[hooks]\nallow = ["x"]\n[patches]\ndeny = "/no"\n'
+        '[projects."~/alias"]\npatches = {allow = "/**", walk_limit = 5}\nbox.guard_git = false'
+    )
+    loaded = policy.load(str(me.policy_path))
+    mine, inner = (Rules(loaded, str(me.home), str(me.project / sub)) for sub in ("", "sub"))
+    assert [mine.for_path(path, False).kind for path in ("/yes", "/no")] == ["allow", "deny"]
+    assert (mine.walk_limit, mine.guard_git) == (5, False)
+    assert (inner.for_path("/yes", False), inner.walk_limit, inner.guard_git) == (
+        None,
+        100_000,
+        True,
+    )

@@ -1,0 +1,82 @@
+import os
+
+import pytest
+
+from mintask import policy, policy_edit
+from mintask.policy import Rule
+from mintask_shared.errors import Failure
+from tests.support.account import Link
+
+NEW = [
+    Rule("patches", "allow", '/new "\\ é\x1b'),
+    Rule("patches", "ignore", "/skipped"),
+    Rule("vars", "allow", "TOKEN"),
+    Rule("patches", "allow", "/mine", "~/work/proj"),
+]
+
+
+def texts(me):
+    loaded = policy.load(str(me.policy_path))
+    return sorted((rule.key, rule.text) for section in loaded.sections for rule in section.rules)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "# note",
+        '[patches] # note\nallow = ["/a"]',
+        '[patches]\nallow = "/a" # note\n',
+        '[patches]\nallow = [\n  "/a",  # note\n  "/b"\n]\n\n[box]\nguard_git = false\n',
+        "[patches]\nallow = [ # note\n]\n",
+        "[patches]\nallow = []  # note\n",
+        'patches.deny = ["/a"] # note\n',
+        'patches.deny = ["/a"] # note\nvars.deny = "X"\npatches.allow = "/b"\n[box]\n',
+        'patches = { deny = ["/a"] } # note\n',
+        'patches = {\n  deny = ["/a"], # note\n}\n',
+        '[projects."~/other".patches] # note\nallow = "/a"\n[patches]\n[projects."~/z".vars]\n',
+        '[projects."~/work/proj".vars] # note\nallow = "A"\n',
+        '[projects."~/work/proj"] # note\npatches.deny = "/a"\n',
+        'projects = { "~/other" = { patches = { allow = "/a" } } } # note\n',
+        '\ufeff# note\r\n[patches]\r\nallow = [\r\n  "/a",\r\n]\r\n',
+    ],
+)
+def test_saving_adds_the_rules_and_keeps_all_else(me, layout):
+    me.policy(layout)
+    before = texts(me)
+    policy_edit.save(str(me.policy_path), NEW + NEW)
+    assert texts(me) == sorted(before + [(rule.key, rule.text) for rule in NEW])
+    saved = me.policy_path.read_bytes().decode()
+    assert "# note" in saved
+    assert saved.startswith("\ufeff") == layout.startswith("\ufeff")
+    assert saved.count("\r\n") == (saved.count("\n") if "\r" in layout else 0)
+
+
+def test_saving_keeps_the_link_and_the_mode(me):
+    me.make({"~/dots/p.toml": "", "~/.config/mintask/user_policy.toml": Link("../../dots/p.toml")})
+    me.path("~/dots/p.toml").chmod(0o664)
+    policy_edit.save(str(me.policy_path), NEW)
+    assert me.policy_path.is_symlink()
+    assert me.policy_path.stat().st_mode & 0o777 == 0o664
+    assert os.listdir(me.path("~/dots")) == ["p.toml"]
+
+
+def test_a_first_policy_is_private(me):
+    policy_edit.save(str(me.policy_path), NEW)
+    assert me.policy_path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_policy_that_does_not_parse_is_never_saved_over(me):
+    me.policy("[patches]\ndenny = []")
+    with pytest.raises(Failure, match="denny"):
+        policy_edit.save(str(me.policy_path), NEW)
+    assert me.policy_path.read_text() == "[patches]\ndenny = []"
+
+
+def test_a_read_only_policy_is_left_alone_and_the_snippet_shown(me, capfd):
+    me.policy(allow=["/old"])
+    me.policy_path.chmod(0o444)
+    assert not policy_edit.save_or_show(policy.load(str(me.policy_path)), NEW[:1])
+    said = capfd.readouterr().err
+    assert "read-only" in said
+    assert '[patches]\nallow = [\n    "/old",\n    "/new' in said
+    assert "\x1b" not in said

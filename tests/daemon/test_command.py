@@ -1,0 +1,73 @@
+"""Commands, as the real bash reads them."""
+
+import subprocess
+
+import pytest
+import tomli_w
+
+from mintask_shared.options import Options
+from mintask_shared.taskfile import TaskFile
+from mintask_shared.tomlfile import Document
+from mintaskd import command
+from mintaskd.request import Request
+
+VALUE = "a  *'\";\\ $(echo RAN) `echo RAN` ${HOME} %{v}\nEOF\n)"
+
+
+def words(action, *given):
+    table = {**action, "args": {"v": "string", "many": {"type": "Array string", "default": []}}}
+    document = Document("minimal.toml", tomli_w.dumps({"tasks": {"t": table}}).encode())
+    request = Request(lane="host", workspace=-1, project="/", home="/", words=given)
+    return command.invoke(TaskFile("/", document).task("t"), request, Options())
+
+
+def output(script, *given):
+    done = subprocess.run(words({"bash": script}, *given), capture_output=True, text=True, env={})
+    assert done.stderr == ""
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ('printf %s "<%{v}>"', "<@>"),
+        ("printf %s '<%{v}>'", "<@>"),
+        (r"printf %s $'\t\'%{v}\t'", "\t'@\t"),
+        ("""printf %s "it's %{v}" 'say "%{v}"'""", 'it\'s @say "@"'),
+        (r"""printf %s \' "\"%{v}" """, "'\"@"),
+        ("# it's a comment on %{v}\nprintf %s '%{v}' # don't", "@"),
+        ("x=ab; printf %s ${#x} $# a#'%{v}'", "20a#@"),
+        ("""printf %s "$(printf %s '%{v}')|$( (printf %s "%{v}") )|'%{v}'" """, "@|@|'@'"),
+        ("""printf %s "`printf %s '%{v}'`" """, "@"),
+        ("""printf %s "${unset:-"it's %{v}"}" '%{v}'""", "it's @@"),
+        ("""printf %s "$%{v}" "\\%{v}" '$%{v}' '\\%{v}'""", "$@\\@$@\\@"),
+        ("printf %s $((1 << 2)) '%{v}'\nprintf %s '%{v}'", "4@@"),
+        ("cat <<< '%{v}'", "@\n"),
+        ("cat <<EOF\nit's '%{v}' $((1))\nEOF\nprintf %s '%{v}'", "it's '@' 1\n@"),
+        ("cat <<'EOF'\n$x `y` \\ \"%{v}\"\nEOF\nprintf %s '%{v}'", '$x `y` \\ "@"\n@'),
+        ("cat <<-\\A; cat <<B\n\t%{v}\n\tA\nit's\nB\nprintf %s '%{v}'", "@\nit's\n@"),
+        ("case x in x) printf %s '%{v}';; esac", "@"),
+        ("f() { printf %s '%{v}'; }; set -- other; f again", "@"),
+    ],
+)
+def test_a_value_arrives_whole_inside_any_quotes(script, expected):
+    assert output(script, "--v", VALUE) == expected.replace("@", VALUE)
+
+
+def test_bare_it_is_split_like_any_variable_and_still_never_run():
+    assert output("printf '<%s>' %{v}", "--v", "a  $(b); c") == "<a><$(b);><c>"
+
+
+def test_a_list_keeps_its_members_and_later_words_are_the_positional_ones():
+    given = ("--many", "a b", "--v", "", "--many", "", "--", "x y", "--v")
+    assert output('set -u; printf "<%s>" "%{many}" "%{v}" "$@"', *given) == "<a b><><><x y><--v>"
+
+
+def test_line_numbers_are_the_scripts_own():
+    assert output("\necho $LINENO", "--v", "") == "2\n"
+
+
+def test_exec_is_split_before_values_go_in():
+    action = {"exec": """tool 'x %{v}' %{many} --all=%{many} %{"%"}{v} %{other}"""}
+    found = words(action, "--v", VALUE, "--many", "a b", "--many", "c", "--", "z z")
+    assert found == ["tool", f"x {VALUE}", "a b", "c", "--all=a b c", "%{v}", "%{other}", "z z"]

@@ -1,0 +1,26 @@
+"""The gate, called in this process on a real tree."""
+
+from mintask import policy, refusals
+from mintask.judgement import Case, judge
+from mintask_shared.task import Patch
+
+
+def judgement(me, *patches, **case):
+    loaded = policy.load(str(me.policy_path))
+    return judge(Case(title="", project=str(me.project), patches=patches, **case), loaded)
+
+
+def decide(me, key, mode="ro", is_file=False, **case):
+    return judgement(me, Patch(str(key), is_file, mode == "ro"), **case).decisions[-1]
+
+
+def result(me, key, mode="ro", is_file=False, **case):
+    """The outcome, or for a refusal its cause. Wording it must work too."""
+    judged = judgement(me, Patch(str(key), is_file, mode == "ro"), **case)
+    decision = judged.decisions[-1]
+    wording = refusals.word(decision, judged.rules)
+    assert wording.cause
+    if decision.outcome != "refused":
+        return decision.outcome
+    assert wording.fix
+    return "denied" if decision.cause == "rules" else decision.cause
