@@ -46,16 +46,14 @@ def _dispatch(argv: list[str]) -> int:
     # A task's flags are not known until its file is read, so argparse cannot parse these two.
     # That also spares every run the cost of importing it.
     flags = options.Options()
-    words = options.take(argv, flags)
-    run = options.split_run(words)
-    if run and not run[0].startswith("-"):
+    if words := options.split(argv, flags, *options.RUN):
         from mintask.commands.run import run_task
 
-        return run_task(run[0], run[1:], flags)
-    if words[:2] == ["session", "run"] and len(words) >= 4:
+        return run_task(words[0], words[1:], flags)
+    if words := options.split(argv, flags, "session run NAME TASK"):
         from mintask.commands.session import run_task as run_in_session
 
-        return run_in_session(words[2], words[3], words[4:], flags)
+        return run_in_session(words[0], words[1], words[2:], flags)
 
     from mintask import usage
 

@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 
 def working_folder(flags: Options) -> str:
     try:
-        if flags.directory is not None:
-            os.chdir(flags.directory)
-            flags.directory = None
-        return os.getcwd()
+        return os.path.realpath(flags.directory or ".", strict=True)
     except OSError as error:
         fix = "go to a project, or name one with -C DIR"
         raise Failure.of(USAGE, "cannot work in that folder", describe(error), fix) from None
@@ -45,8 +42,9 @@ def project_root(flags: Options) -> str | None:
 
 def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:
     """The task's own words, with the last of mintask's flags taken out."""
+    used = flags.directory
     left = arguments.take_options(task, words, flags)
-    if flags.directory is not None:
+    if flags.directory != used:
         cause = "it follows a flag of the task's, and the task was looked up without it"
         raise Failure.of(USAGE, "-C comes too late", cause, "put it before the task's name")
     return left

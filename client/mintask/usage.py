@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from mintask import console
-from mintask_shared import __version__
+from mintask_shared import __version__, options
 from mintask_shared.errors import USAGE, Failure
 from mintask_shared.options import Options
-from mintask_shared.text import nearest
+from mintask_shared.text import columns, nearest
 
 COMPLETE = "--complete"
 
@@ -215,49 +215,75 @@ COMMANDS: Sequence[Command] = (
         "completions.script",
         [_word("shell", "SHELL", "bash, zsh or fish", choices=("bash", "zsh", "fish"))],
     ),
-    Command("task", "`task run` is the same as `run`", "task run test", subcommands=[_RUN]),
+    Command(
+        "task",
+        "`task run` is the same as `run`",
+        "task run test",
+        subcommands=[_RUN._replace(example="task run test")],
+    ),
 )
 
 
+_ROOT = Command(
+    "mintask",
+    "run a project's tasks in a sandbox that has only the paths you approved",
+    "run test",
+    subcommands=COMMANDS,
+)
+_FOR_ANY_COMMAND = """\
+for any command:
+  -C DIR        act as if started in DIR
+  --no-input    never ask a question
+  --no-network  give the box no network
+  -h, --help    show this help
+"""
+_LITERAL = "\0"  # Marks a word that came after `--`. No real word can hold it.
+
+
+def descend(words: Sequence[str]) -> tuple[list[Command], list[str]]:
+    """The commands that the first words name, from `mintask` itself down, and the other words."""
+    way, rest = [_ROOT], list(words)
+    while rest and (inner := {c.name: c for c in way[-1].subcommands}.get(rest[0])):
+        way.append(inner)
+        del rest[0]
+    return way, rest
+
+
 class _Parser(argparse.ArgumentParser):
-    known: Sequence[str] = ()
+    def __init__(self, way: Sequence[Command]) -> None:
+        command = way[-1]
+        name = " ".join(step.name for step in way)
+        listed = columns((f"  {inner.name}", inner.summary) for inner in command.subcommands)
+        sections = [listed and f"commands:\n{listed}", _FOR_ANY_COMMAND]
+        super().__init__(
+            prog=name,
+            usage=f"{name} COMMAND" + (" | --version" if command is _ROOT else "")
+            if listed
+            else None,
+            description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+            epilog="\n".join([*filter(None, sections), f"example:\n  mintask {command.example}"]),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            add_help=False,
+            allow_abbrev=False,
+        )
+        for argument in command.arguments:
+            self.add_argument(argument.name, **argument.settings)
 
     def error(self, message: str) -> NoReturn:
-        fix = f"see `{self.prog} --help`"
-        if message.startswith("argument COMMAND: invalid choice: '"):
-            word = message.split("'")[1]
-            guess = nearest(word, self.known)
-            message = f'there is no command "{word}"'
-            fix = (
-                f'did you mean "{guess}"? ' if guess else ""
-            ) + f"`{self.prog} --help` lists them"
-        raise Failure.of(USAGE, f"`{self.prog}` was not understood", message, fix)
+        cause = message.replace(_LITERAL, "").replace("\\x00", "")
+        raise Failure.of(USAGE, f"`{self.prog}` was misused", cause, f"see `{self.prog} --help`")
 
-    def _print_message(self, message: str, file: object = None) -> None:
-        console.out(message)
-
-    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
-        raise Failure(status)
+    def parse_words(self, words: list[str]) -> dict[str, Any]:
+        # argparse would drop every `--`, and one may belong to a session's command.
+        end = words.index("--") if "--" in words else len(words)
+        marked = words[:end] + [_LITERAL + word for word in words[end + 1 :]]
+        return {name: _unmarked(v) for name, v in vars(self.parse_intermixed_args(marked)).items()}
 
 
-def _describe(parser: _Parser, command: Command) -> None:
-    parser.description = command.summary[0].upper() + command.summary[1:] + "."
-    parser.epilog = f"example:\n  mintask {command.example}"
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.allow_abbrev = False
-    # No defaults, or a subcommand's would undo a flag that came before it.
-    common = parser.add_argument_group("for any command", argument_default=argparse.SUPPRESS)
-    common.add_argument("-C", dest="directory", metavar="DIR", help="act as if started in DIR")
-    common.add_argument("--no-input", action="store_true", help="never ask a question")
-    common.add_argument("--no-network", action="store_true", help="give the box no network")
-    for argument in command.arguments:
-        parser.add_argument(argument.name, **argument.settings)
-    parser.set_defaults(function=command.function, parser=parser)
-    if command.subcommands:
-        parser.known = [inner.name for inner in command.subcommands]
-        group = parser.add_subparsers(title="commands", metavar="COMMAND", prog=parser.prog)
-        for inner in command.subcommands:
-            _describe(group.add_parser(inner.name, help=inner.summary), inner)
+def _unmarked(value: object) -> object:
+    if isinstance(value, list):
+        return [_unmarked(item) for item in value]
+    return value.removeprefix(_LITERAL) if isinstance(value, str) else value
 
 
 def dispatch(argv: list[str]) -> int:
@@ -265,28 +291,28 @@ def dispatch(argv: list[str]) -> int:
         from mintask.commands.completions import complete
 
         return complete(argv[1:])
-    parser = _Parser(prog="mintask")
-    summary = "run a project's tasks in a sandbox that has only the paths you approved"
-    _describe(parser, Command("mintask", summary, "run test", subcommands=COMMANDS))
-    parser.add_argument("--version", action="version", version=f"mintask {__version__}")
-
-    # argparse would drop a later -- from the command, so keep the command from it.
-    end = argv.index("--") if "--" in argv and "exec" in argv[: argv.index("--")] else len(argv)
-    parsed = vars(parser.parse_args(argv[:end]))
-    if "command" in parsed:
-        parsed["command"] += argv[end + 1 :]
-    elif end < len(argv):
-        parsed = vars(parser.parse_args(argv))
-
-    chosen, function = parsed.pop("parser"), parsed.pop("function")
-    if not function:
-        console.err(chosen.format_help())
-        return USAGE
-    flags = Options(
-        **{name: parsed.pop(name) for name in Options.__struct_fields__ if name in parsed}
-    )
-    module, _, name = function.partition(".")
-    code: int = getattr(importlib.import_module(f"mintask.commands.{module}"), name)(
-        flags, **parsed
-    )
+    flags = Options()
+    words = options.take(argv, flags)
+    if words == ["--version"]:
+        console.out(f"mintask {__version__}\n")
+        return 0
+    if words[:1] == ["help"]:
+        flags.help, words = True, words[1:]
+    way, rest = descend(words)
+    command, parser = way[-1], _Parser(way)
+    if command.subcommands and rest:
+        guess = nearest(rest[0], [inner.name for inner in command.subcommands])
+        parser.error(
+            f'there is no command "{rest[0]}"' + (f'; did you mean "{guess}"?' if guess else "")
+        )
+    if flags.help or command.subcommands:
+        (console.out if flags.help else console.err)(parser.format_help())
+        return 0 if flags.help else USAGE
+    if not command.function:
+        parser.error(
+            "it needs " + " and ".join(a.settings["metavar"] for a in command.arguments[:-1])
+        )
+    module, _, name = command.function.partition(".")
+    function = getattr(importlib.import_module(f"mintask.commands.{module}"), name)
+    code: int = function(flags, **parser.parse_words(rest))
     return code

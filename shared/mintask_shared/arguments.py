@@ -16,8 +16,9 @@ class Arguments(Struct, frozen=True):
 
 
 def take_options(task: Task, words: Sequence[str], into: options.Options) -> list[str]:
-    """Take out those of mintask's flags that only the task's types could tell from values."""
-    return options.take(words, into, {p.name for p in task.parameters if p.scalar == "boolean"})
+    """Take mintask's flags out of a task's words. A boolean needs no value, so it takes none."""
+    with_value = {f"--{p.name}" for p in task.parameters if p.scalar != "boolean"}
+    return options.take(words, into, with_value)
 
 
 def bind(task: Task, words: Sequence[str]) -> Arguments:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from mintask_shared.errors import USAGE, Failure
 
+RUN = ("run TASK", "task run TASK")
+
 
 class Options(Struct):
     directory: str | None = None
@@ -14,11 +16,26 @@ class Options(Struct):
     help: bool = False
 
 
-def take(words: Sequence[str], options: Options, switches: Container[str] = ()) -> list[str]:
+def _take_one(word: str, pending: list[str], options: Options) -> bool:
+    if word == "--no-input":
+        options.no_input = True
+    elif word == "--no-network":
+        options.no_network = True
+    elif word in ("-h", "--help"):
+        options.help = True
+    elif word.startswith("-C"):
+        if word == "-C" and not pending:
+            raise Failure.of(USAGE, "-C needs a folder", "nothing follows it", "write -C DIR")
+        options.directory = word[2:] or pending.pop()
+    else:
+        return False
+    return True
+
+
+def take(words: Sequence[str], options: Options, with_value: Container[str] = ()) -> list[str]:
     """Move mintask's flags into `options`, and return the other words.
 
-    The word after a task's own flag is its value, even if it reads --no-input, unless the flag
-    is one of `switches`, which need no value.
+    The word after one of the flags `with_value` is that flag's, even if it reads --no-input.
     """
     others: list[str] = []
     pending = list(reversed(words))
@@ -26,26 +43,42 @@ def take(words: Sequence[str], options: Options, switches: Container[str] = ()) 
         word = pending.pop()
         if word == "--":
             return [*others, word, *reversed(pending)]
-        if word == "--no-input":
-            options.no_input = True
-        elif word == "--no-network":
-            options.no_network = True
-        elif word in ("-h", "--help"):
-            options.help = True
-        elif word.startswith("-C"):
-            if word == "-C" and not pending:
-                raise Failure.of(USAGE, "-C needs a folder", "nothing follows it", "write -C DIR")
-            options.directory = word[2:] or pending.pop()
-        else:
+        if not _take_one(word, pending, options):
             others.append(word)
-            if word.startswith("--") and "=" not in word and word[2:] not in switches and pending:
+            if word in with_value and pending:
                 others.append(pending.pop())
     return others
 
 
-def split_run(words: Sequence[str]) -> list[str] | None:
-    """What follows `run` or `task run`, if the words start with either."""
-    for command in (["run"], ["task", "run"]):
-        if list(words[: len(command)]) == command:
-            return list(words[len(command) :])
+def split(words: Sequence[str], options: Options, *shapes: str) -> list[str] | None:
+    """If the words start as one of these shapes does, its capitals' words, then the task's own.
+
+    Only the task's types can tell its values from mintask's flags, so its words stay as they
+    are. -C cannot wait for that, and counts wherever it could not be a value.
+    """
+    for shape in map(str.split, shapes):
+        found = Options()
+        pending = list(reversed(words))
+        head: list[str] = []
+        while pending and len(head) < len(shape):
+            if not _take_one(word := pending.pop(), pending, found):
+                head.append(word)
+        blanks = [w for part, w in zip(shape, head, strict=False) if part.isupper()]
+        fixed = [part for part in shape if not part.isupper()]
+        if len(head) == len(shape) and head[: len(fixed)] == fixed and head[-1][:1] != "-":
+            tail = pending[::-1]
+            take(words[: len(words) - len(tail)], options)
+            options.directory = _directory_in(tail) or options.directory
+            return blanks + tail
     return None
+
+
+def _directory_in(words: Sequence[str]) -> str | None:
+    directory = None
+    for before, word, after in zip(["", *words], words, [*words[1:], None], strict=False):
+        if word == "--":
+            break
+        is_flag = before.startswith("--") and "=" not in before
+        if word.startswith("-C") and (not is_flag or _take_one(before, [], Options())):
+            directory = word[2:] or after
+    return directory

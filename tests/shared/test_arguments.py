@@ -26,7 +26,9 @@ TASK = TaskFile(
 
 def bind(*words):
     flags = options.Options()
-    left = arguments.take_options(TASK, options.take(words, flags), flags)
+    left = arguments.take_options(
+        TASK, options.split(["run", "t", *words], flags, *options.RUN)[1:], flags
+    )
     return arguments.bind(TASK, left), flags
 
 
@@ -44,6 +46,8 @@ def test_defaults_and_params_fill_what_is_not_given():
 @pytest.mark.parametrize("value", ["--no-network", "--help", "-C", "--", "", "--count", "a=b"])
 def test_the_word_after_a_flag_is_its_value_whatever_it_reads(value):
     bound, flags = bind("--who", value)
+    assert (bound.values["who"], flags) == ((value,), options.Options())
+    bound, flags = bind("--loud", "--who", value)
     assert (bound.values["who"], flags) == ((value,), options.Options())
 
 

@@ -76,14 +76,10 @@ def candidates(before: Sequence[str], current: str) -> Iterable[str]:
     words = options.take(before, flags)
     if "--" in words:
         return ()
-    commands = usage.COMMANDS
-    command = None
-    while words and (command := next((c for c in commands if c.name == words[0]), None)):
-        commands, words = command.subcommands, words[1:]
-        if not commands:
-            break
-    if commands or command is None:
-        return [] if words else [c.name for c in commands]
+    way, words = usage.descend(words)
+    command = way[-1]
+    if command.subcommands:
+        return [] if words else [inner.name for inner in command.subcommands]
 
     given = [word for word in words if not word.startswith("-")]
     slots = [argument for argument in command.arguments if not argument.name.startswith("-")]

@@ -60,7 +60,6 @@ def _copy(request: wire.Message) -> None:
 
 
 def run_task(name: str, task_name: str, words: Sequence[str], flags: Options) -> int:
-    launch.working_folder(flags)
     root = _record(name).project
     # The session's copy is the box's to edit, so what the user is asked about is the host's.
     task_file = project.read_at(root)
@@ -75,7 +74,7 @@ def run_task(name: str, task_name: str, words: Sequence[str], flags: Options) ->
             console.out(arguments.help_text(task))
             return 0
     elif flags.help:
-        words = ["--help"]
+        words = ["--help", *words]
     judgement = launch.approve_or_record(case, flags, task, name)
     command = shlex.join([wire.RUN_COMMAND, task_name, *words])
     code = _over_ssh(name, command, judgement, flags, task)

@@ -104,17 +104,18 @@ class _Lane:
     def _answer(self, ask: Ask) -> Answer:
         flags = options.Options()
         given = [os.fsdecode(word) for word in ask.words]
-        words = options.take(given, flags)
+        run = options.split(given, flags, *options.RUN)
+        words = [] if run else options.take(given, flags)
         if flags.directory is not None:
             raise _host_only("-C", "a box has only its own project", *given)
-        if run := options.split_run(words):
+        if run:
             return self._run(run[0], run[1:], flags, ask)
         if words == ["list"]:
             tasks, faults = read_task_file(self._request).sound_tasks()
             return Answer(0, render(faults), columns((t.name, t.description) for t in tasks))
         if words == ["--version"]:
             return Answer(output=f"mintask {__version__}\n")
-        if flags.help or not words or run is not None:
+        if flags.help or not words or words[0] in ("run", "task"):
             return Answer(output=_USAGE) if flags.help else Answer(2, _USAGE)
         raise _host_only(f"mintask {words[0]}", "only `run` and `list` work inside a box", *given)
 
