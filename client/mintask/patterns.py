@@ -78,7 +78,11 @@ def of_names(text: str) -> Iterator[tuple[Segment, ...]]:
 def _substitute(text: str, home: str, lookup: Callable[[str], str]) -> str:
     def value(match: re.Match[str]) -> str:
         if name := match[1] or match[2]:
-            return _literal(home if name == "HOME" else lookup(name))
+            found = home if name == "HOME" else lookup(name)
+            if found.startswith("~"):  # Taken literally, it would make a deny match nothing.
+                cause = f'${name} is "{found}", and a ~ in a value is not the home'
+                raise PatternError(cause, f"set {name} to the full path")
+            return _literal(found)
         if match[0] == "${":
             raise PatternError("${ does not start a ${NAME}", "close it, or write $$ for a $")
         return "\\$" if match[0] == "$$" else match[0]

@@ -135,6 +135,7 @@ def test_a_task_supplies_a_variable_only_to_an_allow_that_lists_its_very_name(mo
         ("deny", "/a/../b", r"\.\."),
         ("deny", "/[z-a]", "no name"),
         ("deny", "${A:-/b}", "does not start"),
+        ("deny", "$UNEXPANDED/**", "not the home"),
         ("deny", "$EMPTY/x", "unset or empty"),
         ("deny", "/" + "{a,b}" * 40, "1000 patterns"),
         ("deny", "/{1..999999999999}", "1000 patterns"),
@@ -145,6 +146,7 @@ def test_a_task_supplies_a_variable_only_to_an_allow_that_lists_its_very_name(mo
 )
 def test_a_pattern_that_would_not_do_what_it_says_is_an_error(kind, text, cause, monkeypatch):
     monkeypatch.setenv("EMPTY", "")
+    monkeypatch.setenv("UNEXPANDED", "~/.ssh")
     with pytest.raises(Failure, match=cause) as caught:
         compiled(kind, text)
     assert caught.value.code == 78
