@@ -22,7 +22,7 @@ Cause = Literal[
     "rules",
     "needs-no-rule",
     "bad-key",
-    "second-key",
+    "clash",
     "unfollowable",
     "protected",
     "wrong-kind",

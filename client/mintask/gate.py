@@ -22,12 +22,12 @@ def refuse(
     return replace(asked, outcome="refused", cause=cause, found=found, detail=detail, rule=rule)
 
 
-def check_key(asked: Decision, earlier_key: str | None) -> Decision | None:
+def check_key(asked: Decision, clash: str | None) -> Decision | None:
     """Step 1."""
     if fault := keys.key_fault(asked.key):
         return refuse(asked, "bad-key", detail=fault)
-    if earlier_key is not None:
-        return refuse(asked, "second-key", detail=earlier_key)
+    if clash:
+        return refuse(asked, "clash", detail=clash)
     return None
 
 

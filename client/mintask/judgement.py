@@ -157,18 +157,18 @@ class _Bench:
 
     def declarations(self) -> Iterator[Decision]:
         case = self._case
-        repeats = keys.second_keys((patch.key for patch in case.patches), self._rules.home)
-        for position, patch in enumerate(case.patches):
-            asked = Decision(
-                "patch", patch.key, patch.is_file, patch.read_only, written_at=patch.written_at
-            )
-            yield gate.check_key(asked, repeats.get(position)) or self._patch(asked)
         # One source may be copied to several places.
-        sources = {seed.key: seed for seed in case.seeds}
-        repeats = keys.second_keys(sources, self._rules.home)
-        for position, seed in enumerate(sources.values()):
-            asked = Decision("seed", seed.key, read_only=True, written_at=seed.written_at)
-            yield gate.check_key(asked, repeats.get(position)) or self._patch(asked)
+        seeds = {seed.key: seed for seed in case.seeds}.values()
+        wanted = [
+            *(
+                Decision("patch", p.key, p.is_file, p.read_only, written_at=p.written_at)
+                for p in case.patches
+            ),
+            *(Decision("seed", s.key, read_only=True, written_at=s.written_at) for s in seeds),
+        ]
+        clashes = keys.clashes([(asked.key, asked.is_file) for asked in wanted], self._rules.home)
+        for position, asked in enumerate(wanted):
+            yield gate.check_key(asked, clashes.get(position)) or self._patch(asked)
         for variable in case.variables:
             yield gate.decide_variable(variable, self._rules, os.environ)
 

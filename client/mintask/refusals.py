@@ -34,8 +34,8 @@ def word(decision: Decision, rules: Rules) -> Wording:
             return _by_rules(decision, rules, found)
         case "bad-key":
             return Wording(detail, "write the path out in full, from / or ~/")
-        case "second-key":
-            return Wording(f'"{detail}" names the same path', "keep one of the two")
+        case "clash":
+            return Wording(detail, "keep one of the two")
         case "unfollowable":
             fix = "mend the link or the folder's permissions, or declare the real path"
             return Wording(f"there is no telling where it leads: {detail}", fix)

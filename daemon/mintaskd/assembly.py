@@ -21,22 +21,28 @@ def entries(
     request: Request, task: Task, approval: Approval, own_socket: Bind, store: Store, opener: Opener
 ) -> tuple[list[Entry], list[Problem]]:
     """What the box holds, and any warnings about it."""
-    extras = [approved.bind(opener) for approved in approval.extras]
-    # Where two patches come to one place, the later wins, so put the read-only ones last.
-    patches = sorted((p.bind(opener) for p in approval.patches), key=lambda bind: bind.read_only)
     session = request.session
-    kept_in = f"{store.path}/sessions/{session.name}" if session else ""
-
-    workspace = opener.open(request.workspace, request.project, (), is_file=False)
-    own = [Bind(request.project, workspace, read_only=False)]
     if session:
+        kept_in = f"{store.path}/sessions/{session.name}"
         own = [_stored(session.folder, kept_in, "workspace", request.project, opener)]
         if request.task is None:
             own.append(_stored(session.folder, kept_in, "home", request.home, opener))
-
+    else:
+        workspace = opener.open(request.workspace, request.project, (), is_file=False)
+        own = [Bind(request.project, workspace, read_only=False)]
     base = [*fixtures.for_box(request.home), own_socket]
     if places.is_system(state := os.path.realpath(store.path)):
         base.append(Private(state, read_only=True))
+    extras = [approved.bind(opener) for approved in approval.extras]
+    # Where two patches come to one place, the later wins, so put the read-only ones last.
+    approved = sorted(approval.patches, key=lambda patch: patch.grant.read_only)
+
+    if any(patch.source is None for patch in approved):
+        # A refusal must leave nothing behind, so try the layout before creating a source.
+        # The socket stands in for those that are missing: like them, it holds no link.
+        trial = [Bind(p.path, p.source or own_socket.source, True) for p in approved]
+        lay_out(base, [*extras, *own, *trial])
+    patches = [patch.bind(opener) for patch in approved]
     if task.state_key:
         base.append(_state(request, task.state_key, store, opener))
 

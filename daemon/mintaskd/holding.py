@@ -25,15 +25,14 @@ class Holding:
         dropped = set(verdict.drop)
         granted = {grant.path: grant for grant in verdict.allow}
         wanted = [patch for patch in patches if patch.key not in dropped]
-        repeats = keys.second_keys((patch.key for patch in wanted), home)
+        clashes = keys.clashes([(patch.key, patch.is_file) for patch in wanted], home)
         grants = []
         for position, patch in enumerate(wanted):
             grant = granted.get(patch.key)
             if fault := keys.key_fault(patch.key):
                 self.problems.append(refusal(patch, fault, "correct the key"))
-            elif position in repeats:
-                cause = f'"{repeats[position]}" names the same path'
-                self.problems.append(refusal(patch, cause, "keep one of the two"))
+            elif position in clashes:
+                self.problems.append(refusal(patch, clashes[position], "keep one of the two"))
             elif grant is None:
                 self._overstep(patch, "the verdict does not name it")
             elif (grant.is_file, grant.read_only) != (patch.is_file, patch.read_only):

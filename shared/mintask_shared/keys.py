@@ -1,7 +1,7 @@
 """The syntax of a patch key, and plain facts about normalised absolute paths."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 LONGEST_PATH = 4095
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -25,17 +25,18 @@ def expand(key: str, home: str) -> str:
     return join(segments(home + key[1:] if key.startswith("~") else key))
 
 
-def second_keys(keys: Iterable[str], home: str) -> dict[int, str]:
-    """For each key that repeats a path, by position: the earlier key for that path."""
-    first: dict[str, str] = {}
-    repeats = {}
-    for position, key in enumerate(keys):
-        if key_fault(key) is None:
-            path = expand(key, home)
-            if path in first:
-                repeats[position] = first[path]
-            first.setdefault(path, key)
-    return repeats
+def clashes(declared: Sequence[tuple[str, bool]], home: str) -> dict[int, str]:
+    """Why each of these keys cannot stand beside another, by position. True marks a file."""
+    paths = {n: expand(key, home) for n, (key, _) in enumerate(declared) if not key_fault(key)}
+    first = {path: n for n, path in reversed(paths.items())}
+    found = {}
+    for position, path in paths.items():
+        if first[path] != position:
+            found[position] = f'"{declared[first[path]][0]}" names the same path'
+        while path := path.rpartition("/")[0]:
+            if path in first and declared[first[path]][1]:
+                found[position] = f'it lies beneath "{declared[first[path]][0]}", which is a file'
+    return found
 
 
 def segments(path: str) -> list[str]:

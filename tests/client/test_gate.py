@@ -25,7 +25,13 @@ def test_a_key_must_be_plain(me, key):
 def test_two_keys_for_one_path_are_refused(me):
     me.policy(allow="**")
     patches = [Patch(key, False, False) for key in ("~/a", f"{me.home}//a/")]
-    assert [d.cause for d in judgement(me, *patches).decisions[1:]] == ["rules", "second-key"]
+    assert [d.cause for d in judgement(me, *patches).decisions[1:]] == ["rules", "clash"]
+
+
+def test_nothing_can_lie_beneath_a_declared_file(me):
+    me.policy(allow="**")
+    patches = [Patch("~/a/b/c", True, False), Patch("~/a", True, False)]
+    assert [d.cause for d in judgement(me, *patches).decisions[1:]] == ["clash", "rules"]
 
 
 @pytest.mark.parametrize(

@@ -122,3 +122,12 @@ def test_an_idle_daemon_leaves(me):
     pid = me.daemon_pid()
     wait_until(lambda: not is_running(pid))
     me.mintask("daemon", "start")
+
+
+def test_a_layout_that_is_refused_creates_nothing(me):
+    me.make({"./link": Link("/proc")})
+    key = f"{me.project}/link"
+    me.job(dirs={"~/new": "rw", key: "ro"})
+    judged = verdict(grant("~/new", read_only=False), grant(key, resolved=f"{me.home}/data"))
+    assert "nothing can be mounted" in causes(direct.run(me, judged)[0])
+    assert not me.path("~/new").exists()
