@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from mintask_shared.task import Parameter, Scalar
 from mintask_shared.tomlfile import Node
 
+MOST_PARAMETERS = 500
+KEYS = ("type", "help", "default")
 BOOLEANS = ("true", "false")
 _SCALARS: dict[str, Scalar] = {
     "string": "string",
@@ -18,6 +20,9 @@ _NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 def read(tables: list[Node]) -> dict[str, Parameter]:
+    for table in tables:
+        if len(table.read(dict)) > MOST_PARAMETERS:
+            raise table.fault(f"it has more than the limit of {MOST_PARAMETERS}", "declare fewer")
     return {entry.name: _parameter(entry) for table in tables for entry in table.children()}
 
 

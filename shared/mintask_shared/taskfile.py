@@ -1,7 +1,9 @@
 """The schema of minimal.toml. A task is read when asked for, so its faults are its own."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from mintask_shared import keys, parameters, placeholders
@@ -22,6 +24,7 @@ _ACTIONS: dict[str, Literal["exec", "bash", "echo"]] = {
 }
 _PATCH = ("patch", "patches")
 _VARS = ("env_vars", "vars")
+_VARIABLE_KEYS = ("inherit", "default")
 _DEFAULTS = ("defaults", "default")
 _IS_FILE = {"dir": False, "dirs": False, "file": True, "files": True}
 _READ_ONLY = dict.fromkeys(("ro", "read-only", "ReadOnly"), True) | dict.fromkeys(
@@ -46,6 +49,7 @@ class TaskFile:
         self._shared = parameters.read(top.each("params"))
         self._state_key = ""
         self.warnings = top.strangers(_FILE_KEYS, "warning")
+        self.warnings += _inner_strangers(top.each("params"), parameters.KEYS)
         for defaults in top.each(*_DEFAULTS):
             self._state_key = _state_key(defaults, self._state_key)
             self.warnings += defaults.strangers(("state_key", *_PACKAGE_KEYS), "warning")
@@ -81,7 +85,11 @@ class TaskFile:
             inherit_cwd=table.get("inherit_cwd", bool, False),
             interactive=table.get("interactive", bool, False),
             network=table.get("network", bool, True),
-            warnings=tuple(table.strangers(_TASK_KEYS, "warning")),
+            warnings=(
+                *table.strangers(_TASK_KEYS, "warning"),
+                *_inner_strangers(table.each("args"), parameters.KEYS),
+                *_inner_strangers(table.each(*_VARS), _VARIABLE_KEYS),
+            ),
             table=table.value,
         )
 
@@ -101,9 +109,18 @@ class TaskFile:
             return SessionSetup(
                 tuple(_seed(entry, self.root) for entry in entries),
                 _variables(table),
-                tuple(table.strangers((*_PATCH, *_VARS, *_PACKAGE_KEYS), "warning")),
+                (
+                    *table.strangers((*_PATCH, *_VARS, *_PACKAGE_KEYS), "warning"),
+                    *_inner_strangers(table.each(*_VARS), _VARIABLE_KEYS),
+                ),
             )
         return SessionSetup()
+
+
+def _inner_strangers(groups: list[Node], known: tuple[str, ...]) -> list[Problem]:
+    tables = (entry for group in groups for entry in group.children())
+    found = (p for t in tables if isinstance(t.value, dict) for p in t.strangers(known, "warning"))
+    return list(islice(found, 20))
 
 
 def _action(table: Node) -> Node:
@@ -131,8 +148,10 @@ def _template(action: Node, names: frozenset[str]) -> tuple[str, ...]:
         return (placeholders.mark(_text(action), names),)
     words = [placeholders.mark(_text(item), names) for item in action.items()]
     if isinstance(action.value, str):
+        # As in a shell, a backslash at the end of a line joins it to the next.
+        joined = re.sub(r"\\.", lambda m: "" if m[0] == "\\\n" else m[0], words[0], flags=re.DOTALL)
         try:
-            words = shlex.split(words[0])
+            words = shlex.split(joined)
         except ValueError as error:
             fix = "close the quote, or write the words as a list"
             raise action.fault(f"it cannot be split into words: {error}", fix) from None
@@ -143,14 +162,16 @@ def _template(action: Node, names: frozenset[str]) -> tuple[str, ...]:
 
 def _patches(table: Node) -> Iterator[Patch]:
     for group in table.each(*_PATCH):
+        for kind in group.children():
+            if kind.name.startswith(("/", "~")):
+                raise kind.fault("it has no kind", "put it under patch.dir or patch.file")
         group.allow_only(_IS_FILE)
         for kind in group.children():
             for entry in kind.children():
+                if isinstance(entry.value, dict):
+                    raise entry.fault("a dot in a bare key makes a table", "put the path in quotes")
                 if not isinstance(entry.value, str) or entry.value not in _READ_ONLY:
-                    raise entry.fault(
-                        f"{entry.value!r} is not a mode",
-                        'put the whole path in quotes, and give it "ro" or "rw"',
-                    )
+                    raise entry.fault(f"{entry.value!r} is not a mode", 'write "ro" or "rw"')
                 yield Patch(entry.name, _IS_FILE[kind.name], _READ_ONLY[entry.value], entry.key)
 
 
@@ -172,7 +193,6 @@ def is_variable_name(name: str) -> bool:
 def _variable(entry: Node) -> Variable:
     if not isinstance(entry.value, dict):
         return Variable(entry.name, False, _text(entry), entry.key)
-    entry.allow_only(("inherit", "default"))
     if not entry.get("inherit", bool, False):
         raise entry.fault("it has no value", "give it a string, or { inherit = true }")
     return Variable(entry.name, True, next(map(_text, entry.each("default")), None), entry.key)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 import tomli
@@ -60,7 +60,7 @@ class Document:
             if self.text.count(".") > 2000 and _has_long_key(self.text):
                 raise RecursionError
             content = tomli.loads(self.text)
-            _check_depth(content)
+            _check_size(content)
         except tomli.TOMLDecodeError as error:
             line = self.text.split("\n")[error.lineno - 1].strip()[:200]
             cause = f"{error.msg} (line {error.lineno}, column {error.colno}): {line}"
@@ -69,7 +69,7 @@ class Document:
             cause = f"it is nested deeper than the limit of {DEPTH_LIMIT} levels"
             raise self._fault(None, "invalid TOML", cause, "flatten it") from None
         except ValueError:
-            cause = "a number in it has too many digits"
+            cause = "a number in it has more digits than TOML's 64 bits hold"
             raise self._fault(None, "invalid TOML", cause, "put the number in quotes") from None
         return content
 
@@ -91,19 +91,15 @@ def _has_long_key(text: str) -> bool:
     return any(len(key) > DEPTH_LIMIT for key, _ in key_lines(text))
 
 
-def _check_depth(content: object) -> None:
-    level = [content]
-    for _ in range(DEPTH_LIMIT + 1):
-        tables = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [
-            inner
-            for items in cast(Iterable[Iterable[object]], tables)
-            for inner in items
-            if isinstance(inner, dict | list)
-        ]
-        if not level:
-            return
-    raise RecursionError
+def _check_size(value: object, depth: int = 0) -> None:
+    """Keep to what can be shown and written out again."""
+    if depth > DEPTH_LIMIT:
+        raise RecursionError
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_size(inner, depth + 1)
 
 
 def _cure(message: str) -> str:

@@ -72,7 +72,8 @@ def test_minimals_package_settings_and_toml_1_1_load_without_a_warning(me):
         ('env_vars."A=B" = ""', 'tasks.t.env_vars."A=B"', "rename"),
         (r'env_vars.A = "\u0000"', "tasks.t.env_vars.A", "NUL"),
         ("env_vars.A = { inherit = false }", "tasks.t.env_vars.A", "inherit = true"),
-        ("env_vars.A = { inhert = true }", "tasks.t.env_vars.A.inhert", '"inherit"'),
+        ("env_vars.A = { inhert = true }", "tasks.t.env_vars.A", "inherit = true"),
+        ('patch."/a" = "ro"', 'tasks.t.patch."/a"', "patch.dir"),
         (f'env_vars.A = "{"x" * 130_000}"', "tasks.t.env_vars.A", "120 KiB"),
         ('network = "false"', "tasks.t.network", "true or false"),
         ('state_key = "../x"', "tasks.t.state_key", "letters"),
@@ -102,6 +103,12 @@ def test_an_unknown_key_is_a_warning_that_names_the_nearest(me):
     found = load(me, '[tasks.t]\necho = ""\nnetwrok = false\n[taks]\n')
     assert '"network"' in render(found.task("t").warnings)
     assert '"tasks"' in render(found.warnings)
+    found = load(me, '[tasks.t]\necho = ""\nargs.a.hepl = ""\nvars.A = {inherit=true, defualt=""}')
+    assert [w.fix.split('"')[1] for w in found.task("t").warnings] == ["help", "default"]
+
+
+def test_a_backslash_continues_a_line_of_an_exec(me):
+    assert load(me, "tasks.t.exec = '''a \\\n  b'''").task("t").template == ("a", "b")
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(me):
@@ -123,6 +130,8 @@ def test_another_encoding_is_named_as_the_cause(me, encoding):
         ("a = " + "{a=" * 40 + "1" + "}" * 40, "32 levels"),
         ("".join(f"k{n}" + ".a" * 900 + "=1\n" for n in range(500)), "32 levels"),
         ("a = " + "9" * 10_000, "digits"),
+        ("a = 0x" + "f" * 10_000, "digits"),
+        ("[params]\n" + "".join(f"p{n}='bool'\n" for n in range(501)), "limit of 500"),
     ],
     ids=lambda value: value[:12],
 )

@@ -61,7 +61,9 @@ def _check_one(name: str | None, task_file: TaskFile, loaded: policy.Policy) -> 
     root, document = task_file.root, task_file.document
     try:
         if name is None:
-            return _Checked(name, judge(Case.of_setup(task_file.session(), root, document), loaded))
+            setup = task_file.session()
+            console.say(*setup.warnings)
+            return _Checked(name, judge(Case.of_setup(setup, root, document), loaded))
         task = task_file.task(name)
         console.say(*task.warnings)
         return _Checked(name, judge(Case.of_task(task, root, document, in_session=False), loaded))
