@@ -1,45 +1,77 @@
 """Turns the placeholders of a bash script into references to variables.
 
 How a reference must be spelled depends on the quotes around it, so this follows bash's quoting.
-It never sees a value: were it to misjudge a quote, a value would be split or lost, but not run.
+It never sees a value: were it to misjudge a quote, a value would be split or lost, not pasted in.
 """
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from mintask_shared.placeholders import MARK
 
 # A placeholder, with any $ or backslash just before it, which would otherwise swallow ours.
 _PLACEHOLDER = r"(?P<before>[$\\]?)\0(?P<name>[^\0]+)\0"
-_ESCAPE = r"\\[^\0]"
-_EXPANSION = r"\$\(\(|\$\(|`"
-_CODE = rf"{_PLACEHOLDER}|{_ESCAPE}|\$'|\(\(|['\"`()]"
-_COMMENT = r"(?<![^\s;&|(])#[^\n]*"
+_PLAIN = rf"{_PLACEHOLDER}|\\[^\0]|\$\$"
+_EXPANSION = r"\$\(\(|\$\(|\$\{|`"
+_QUOTED = rf"{_PLAIN}|{_EXPANSION}"
+_WORD = rf"""{_QUOTED}|\$'|['"]"""
+_WORD_START = r"(?<![^\s;&|(])(?<!\\.)"
 _HEREDOC = r"""<<<|<<(?P<tabs>-?)[ \t]*(?P<word>(?:'[^'\n]*'|"[^"\n]*"|[^\s;&|()<>'"\0])+)"""
+_CODE = (
+    rf"{_WORD}|\(\(|[()\n]|{_HEREDOC}|"
+    rf"{_WORD_START}(?:#[^\n]*|case(?=\s[^\n]{{1,200}}?\sin\b)|esac\b)"
+)
 
-_SHELL_CODE = re.compile(rf"{_CODE}|{_COMMENT}|{_HEREDOC}|\n")
-_TOKENS = {
-    "(": _SHELL_CODE,
-    "`": _SHELL_CODE,
-    "((": re.compile(_CODE),
-    "'": re.compile(rf"{_PLACEHOLDER}|'"),
-    "$'": re.compile(rf"{_PLACEHOLDER}|{_ESCAPE}|'"),
-    '"': re.compile(rf'{_PLACEHOLDER}|{_ESCAPE}|{_EXPANSION}|\$\{{|"'),
-    "${": re.compile(rf'{_PLACEHOLDER}|{_ESCAPE}|{_EXPANSION}|\$\{{|["}}]'),
-    "<<": re.compile(rf"{_PLACEHOLDER}|{_ESCAPE}|{_EXPANSION}"),
+
+class _Context(NamedTuple):
+    tokens: re.Pattern[str]
+    closer: str
+
+
+_CONTEXTS = {
+    name: _Context(re.compile(tokens), closer)
+    for name, tokens, closer in [
+        ("(", _CODE, ")"),
+        ("`", _CODE, "`"),
+        ("case", _CODE, "esac"),  # Here a ) ends a pattern, and closes nothing.
+        ("((", rf"{_WORD}|[()]", ")"),
+        ("${", rf"{_WORD}|\}}", "}"),
+        ("'", rf"{_PLACEHOLDER}|'", "'"),
+        ("$'", rf"{_PLAIN}|'", "'"),
+        ('"', rf'{_QUOTED}|"', '"'),
+        ('"${', rf'{_QUOTED}|["}}]', "}"),
+        ("<<", _QUOTED, ""),
+    ]
 }
-_CLOSED_BY = {"(": ")", "((": ")", "`": "`", "'": "'", "$'": "'", '"': '"', "${": "}", "<<": ""}
+_COMPARISON = r"""["']?\s+-(?:eq|ne|lt|le|gt|ge)\s+["']?"""
 _END_OF_TEXT = "MINTASK_END_OF_TEXT"
 
 
-def with_references(script: str, references: Mapping[str, str]) -> str:
-    return _Rewriter(script, references).rewrite("(") if MARK in script else script
+class Rewritten(NamedTuple):
+    script: str
+    # Bash evaluates these parameters as arithmetic, where `a[$(command)]` runs the command.
+    in_arithmetic: set[str]
+
+
+def with_references(script: str, references: Mapping[str, str]) -> Rewritten:
+    in_arithmetic: set[str] = set()
+    if MARK not in script:
+        return Rewritten(script, in_arithmetic)
+    parts = script.split(MARK)
+    for before, name, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        is_compared = re.search(_COMPARISON + r"\Z", before[-20:]) or re.match(_COMPARISON, after)
+        if is_compared and "[[" in script:
+            in_arithmetic.add(name)
+    return Rewritten(_Rewriter(script, references, in_arithmetic).rewrite("("), in_arithmetic)
 
 
 class _Rewriter:
-    def __init__(self, text: str, references: Mapping[str, str]) -> None:
+    def __init__(self, text: str, references: Mapping[str, str], in_arithmetic: set[str]) -> None:
         self._text = text
         self._references = references
+        self._in_arithmetic = in_arithmetic
+        self._lines = {line.lstrip("\t") for line in text.split("\n")}
         self._position = 0
         self._output: list[str] = []
         # Here-documents whose bodies start on the next line, and where each operator was put.
@@ -47,26 +79,24 @@ class _Rewriter:
 
     def rewrite(self, outermost: str) -> str:
         contexts = [outermost]
-        while match := _TOKENS[contexts[-1]].search(self._text, self._position):
+        while match := _CONTEXTS[contexts[-1]].tokens.search(self._text, self._position):
             self._output.append(self._text[self._position : match.start()])
             self._position = match.end()
             token, context = match[0], contexts[-1]
             if match["name"]:
                 self._output.append(self._reference(match, context))
+                if "((" in contexts[-3:] and context != "(":
+                    self._in_arithmetic.add(match["name"])
                 continue
             self._output.append(token.replace(MARK, ""))
             if token == "\n":
                 self._read_heredocs()
             elif match.groupdict().get("word"):
                 self._heredocs.append((match, len(self._output) - 1))
-            elif token == _CLOSED_BY[context] and len(contexts) > 1:
+            elif token == _CONTEXTS[context].closer and len(contexts) > 1:
                 contexts.pop()
-            elif token.endswith("(("):
-                contexts += ["((", "(("]
-            elif token in ("(", "$("):
-                contexts.append("((" if context == "((" else "(")
-            elif token in _TOKENS:
-                contexts.append(token)
+            else:
+                contexts += _opened_by(token, context)
         return "".join(self._output) + self._text[self._position :]
 
     def _reference(self, match: re.Match[str], context: str) -> str:
@@ -80,15 +110,31 @@ class _Rewriter:
     def _read_heredocs(self) -> None:
         for operator, index in self._heredocs:
             word = re.sub(r"""['"\\]""", "", operator["word"])
+            if word not in self._lines:
+                continue  # It was a shift, as in a[1<<2].
             indent = r"\t*" if operator["tabs"] else ""
             last_line = re.compile(rf"^{indent}{re.escape(word)}$\n?|\Z", re.MULTILINE)
             end = last_line.search(self._text, self._position)
             assert end is not None
             body, ending = self._text[self._position : end.start()], end[0]
-            if MARK in body and word != operator["word"]:
-                # Nothing expands under a quoted word. Unquote it, and escape the text instead.
-                self._output[index] = f"<<{operator['tabs']}{_END_OF_TEXT}"
-                body, ending = re.sub(r"([\\$`])", r"\\\1", body), _END_OF_TEXT + "\n"
-            self._output += [_Rewriter(body, self._references).rewrite("<<"), ending]
+            if MARK in body:
+                if word != operator["word"]:
+                    # Nothing expands under a quoted word. Unquote it, and escape the text instead.
+                    self._output[index] = f"<<{operator['tabs']}{_END_OF_TEXT}"
+                    body, ending = re.sub(r"([\\$`])", r"\\\1", body), _END_OF_TEXT + "\n"
+                body = _Rewriter(body, self._references, self._in_arithmetic).rewrite("<<")
+            self._output += [body, ending]
             self._position = end.end()
         self._heredocs.clear()
+
+
+def _opened_by(token: str, context: str) -> list[str]:
+    if token.endswith("(("):
+        return ["((", "(("]
+    if token == "$(":
+        return ["("]
+    if token == "(" and context == "((":
+        return ["(("]
+    if token == "${" and context in ('"', '"${', "<<"):
+        return ['"${']
+    return [token] if token in _CONTEXTS else []

@@ -1,7 +1,9 @@
 """The command that a task's action becomes, with every value kept as data."""
 
+import re
+
 from mintask_shared import arguments, placeholders
-from mintask_shared.errors import USAGE, Failure
+from mintask_shared.errors import INVALID, USAGE, Failure
 from mintask_shared.options import Options
 from mintask_shared.task import Task
 from mintaskd import bashscript
@@ -24,14 +26,19 @@ def invoke(task: Task, request: Request, flags: Options) -> list[str] | str:
             "it is declared interactive, and stdin or stdout is not a terminal",
             "run it from a terminal, with no pipe or redirection",
         )
-    return _words(task, bound)
+    return (_exec_words if task.action == "exec" else _bash_words)(task, bound)
 
 
-def _words(task: Task, bound: arguments.Arguments) -> list[str]:
-    if task.action == "exec":
-        words = (placeholders.fill_word(word, bound.values) for word in task.template)
-        return [word for filled in words for word in filled] + list(bound.rest)
+def _exec_words(task: Task, bound: arguments.Arguments) -> list[str]:
+    filled = (placeholders.fill_word(word, bound.values) for word in task.template)
+    words = [word for each in filled for word in each] + list(bound.rest)
+    if not words or not words[0]:
+        cause = "the argument that names its command is empty"
+        raise Failure.of(USAGE, f'task "{task.name}" has no command', cause, "give it a value")
+    return words
 
+
+def _bash_words(task: Task, bound: arguments.Arguments) -> list[str]:
     # Values arrive as positional parameters. A prelude moves each into an array of its own,
     # and shares the script's first line so that bash's line numbers stay right.
     prelude, references, values = "", {}, list[str]()
@@ -41,5 +48,13 @@ def _words(task: Task, bound: arguments.Arguments) -> list[str]:
         prelude += f'{array}=("${{@:1:{len(given)}}}"); shift {len(given)}; '
         references[parameter.name] = f"${{{array}[@]}}" if parameter.repeats else f"${{{array}}}"
         values += given
-    script = prelude + bashscript.with_references(task.template[0], references)
-    return [SHELL, "-c", script, "bash", *values, *bound.rest]
+    try:
+        rewritten = bashscript.with_references(task.template[0], references)
+    except RecursionError:
+        cause = "its here-documents are nested too deep"
+        raise Failure.of(INVALID, f'task "{task.name}"', cause, "flatten them") from None
+    for name in sorted(rewritten.in_arithmetic):
+        if not re.fullmatch(r"[0-9 ().%*/+-]*", " ".join(bound.values[name])):
+            cause = "the script does arithmetic with it, where bash would run it as code"
+            raise Failure.of(USAGE, f"--{name} has a wrong value", cause, "give a number")
+    return [SHELL, "-c", prelude + rewritten.script, "bash", *values, *bound.rest]

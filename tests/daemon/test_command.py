@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import tomli_w
 
+from mintask_shared.errors import Failure
 from mintask_shared.options import Options
 from mintask_shared.taskfile import TaskFile
 from mintask_shared.tomlfile import Document
@@ -46,6 +47,10 @@ def output(script, *given):
         ("cat <<EOF\nit's '%{v}' $((1))\nEOF\nprintf %s '%{v}'", "it's '@' 1\n@"),
         ("cat <<'EOF'\n$x `y` \\ \"%{v}\"\nEOF\nprintf %s '%{v}'", '$x `y` \\ "@"\n@'),
         ("cat <<-\\A; cat <<B\n\t%{v}\n\tA\nit's\nB\nprintf %s '%{v}'", "@\nit's\n@"),
+        ("""printf %s "$(case x in x) printf %s '%{v}';; esac)'%{v}'" """, "@'@'"),
+        ("a[1<<2]=1\nprintf %s '%{v}'", "@"),
+        ("printf %s ${unset:- #} a\\ #'%{v}'", "#a #@"),
+        ('[ "$$%{v}" = "$$""%{v}" ] && printf same', "same"),
         ("case x in x) printf %s '%{v}';; esac", "@"),
         ("f() { printf %s '%{v}'; }; set -- other; f again", "@"),
     ],
@@ -71,3 +76,23 @@ def test_exec_is_split_before_values_go_in():
     action = {"exec": """tool 'x %{v}' %{many} --all=%{many} %{"%"}{v} %{other}"""}
     found = words(action, "--v", VALUE, "--many", "a b", "--many", "c", "--", "z z")
     assert found == ["tool", f"x {VALUE}", "a b", "c", "--all=a b c", "%{v}", "%{other}", "z z"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo $((%{v} + 1))",
+        '(( "%{v}" )) && echo 3',
+        '[[ 1 -lt "%{v}" ]] && echo 3',
+        "[[ %{v} -eq 2 ]] && echo 3",
+    ],
+)
+def test_arithmetic_takes_only_numbers(script):
+    assert output(script, "--v", "2") == "3\n"
+    with pytest.raises(Failure, match="--v has a wrong value"):
+        words({"bash": script}, "--v", "a[$(echo RAN)]")
+
+
+def test_an_exec_that_comes_to_nothing_is_misuse():
+    with pytest.raises(Failure, match="no command"):
+        words({"exec": "%{many}"}, "--v", "")
