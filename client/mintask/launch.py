@@ -100,7 +100,7 @@ def explain_exit(code: int, task: Task | None, judgement: Judgement, words: Sequ
         from mintask import snippet
 
         if git.outcome == "undecided":
-            cure = f"allow it with: {snippet.allow_commands([git])[0]}"
+            cure = f"allow it with: {snippet.allow_commands([git], judgement.rules)[0]}"
         else:
             cure = refusals.word(git, judgement.rules).cause
         console.remark(f"git was absent, as its repository is outside the project; {cure}")

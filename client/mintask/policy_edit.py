@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import tomlkit
+
 from mintask import console, policy, snippet
 from mintask.policy import Policy, Rule
 from mintask_shared import nofollow, tomlfile
@@ -40,11 +42,10 @@ def save(path: str, rules: Sequence[Rule]) -> None:
         new = list({(r.key, r.text): r for r in rules if (r.key, r.text) not in have}.values())
         if not new:
             return
-        before = (
-            nofollow.read_beneath(folder, [name], tomlfile.SIZE_LIMIT) if current.document else b""
-        )
-        after = _edited(before, new)
-        _check_edit(current, policy.parse(path, after), new, len(after))
+        before = b""
+        if current.document:
+            before = nofollow.read_beneath(folder, [name], tomlfile.SIZE_LIMIT)
+        after = _edited(before, new, current)
         _replace(folder, name, after)
 
 
@@ -69,23 +70,42 @@ def _locked_folder(path: str) -> Iterator[tuple[int, str]]:
         yield folder, name
 
 
-def _edited(before: bytes, rules: Sequence[Rule]) -> bytes:
-    import tomlkit
-
+def _edited(before: bytes, rules: Sequence[Rule], current: Policy) -> bytes:
     text = before.decode("utf-8-sig").replace("\r\n", "\n")
-    try:
-        document = tomlkit.parse(text if not text or text.endswith("\n") else text + "\n")
-        for rule in rules:
-            _add(document, rule)
-    except (tomlkit.exceptions.TOMLKitError, ValueError) as error:
-        raise OSError(errno.EINVAL, f"its layout cannot be kept ({error})") from None
-    text = document.as_string().replace("\n", "\r\n" if b"\r\n" in before else "\n")
-    return text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+    if text and not text.endswith("\n"):
+        text += "\n"
+    for key in dict.fromkeys(rule.key for rule in rules):
+        for_key = [rule for rule in rules if rule.key == key]
+        current = current.plus(for_key)
+        text = _with_rules(text, for_key, current)
+    text = text.replace("\n", "\r\n" if b"\r\n" in before else "\n")
+    after = text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+    if len(after) > tomlfile.SIZE_LIMIT:
+        raise OSError(errno.EFBIG, "it would be larger than the limit of 1 MiB")
+    return after
 
 
-def _add(document: Any, rule: Rule) -> None:
-    import tomlkit
+def _with_rules(text: str, rules: Sequence[Rule], wanted: Policy) -> str:
+    """tomlkit mangles a few layouts, so each edit must be seen to mean just what was wanted."""
+    for at_the_end in (True, False):
+        with suppress(tomlkit.exceptions.TOMLKitError, ValueError, Failure):
+            document = tomlkit.parse(text)
+            for rule in rules:
+                _add(document, rule, at_the_end)
+            edited = document.as_string()
+            if _meaning(policy.parse(wanted.path, edited.encode())) == _meaning(wanted):
+                return edited
+    raise OSError(errno.EINVAL, "the rule cannot be added without rearranging the file")
 
+
+def _meaning(parsed: Policy) -> set[object]:
+    rules = {(r.key, r.text) for section in parsed.sections for r in section.rules}
+    limits = {(s.project, "walk_limit", s.walk_limit) for s in parsed.sections if s.walk_limit}
+    guards = {(s.project, s.guard_git) for s in parsed.sections if s.guard_git is not None}
+    return {*rules, *limits, *guards}
+
+
+def _add(document: Any, rule: Rule, at_the_end: bool) -> None:
     missing = list(rule.key)
     table = document
     while len(missing) > 1 and missing[0] in table:
@@ -95,26 +115,21 @@ def _add(document: Any, rule: Rule) -> None:
         value.append(rule.text)
         for name in reversed(missing[1:]):
             value = {name: value}
-        table[missing[0]] = value
-    elif isinstance(table[rule.kind], str):
-        table[rule.kind] = [str(table[rule.kind]), rule.text]
+        _set_above_trailing_comments(table, missing[0], value)
+    elif isinstance(listed := table[rule.kind], str):
+        table[rule.kind] = [str(listed), rule.text]
     else:
-        table[rule.kind].append(rule.text)
+        listed.insert(len(listed) if at_the_end else 0, rule.text)
 
 
-def _check_edit(before: Policy, after: Policy, new: Sequence[Rule], size: int) -> None:
-    """The edited text must mean what the old one did, plus these rules and nothing else."""
-
-    def meaning(parsed: Policy) -> set[object]:
-        rules = {(r.key, r.text) for section in parsed.sections for r in section.rules}
-        limits = {(s.project, "walk", s.walk_limit) for s in parsed.sections if s.walk_limit}
-        guards = {(s.project, s.guard_git) for s in parsed.sections if s.guard_git is not None}
-        return {*rules, *limits, *guards}
-
-    if size > tomlfile.SIZE_LIMIT:
-        raise OSError(errno.EFBIG, "it would be larger than the limit of 1 MiB")
-    if meaning(after) != meaning(before.plus(new)):
-        raise OSError(errno.EINVAL, "its layout cannot be kept")
+def _set_above_trailing_comments(table: Any, key: str, value: object) -> None:
+    """The comments that end a table are usually about the next one."""
+    body = table.value.body if isinstance(table, tomlkit.items.Table) else []
+    trailing = []
+    while body and body[-1][0] is None:
+        trailing.append(body.pop())
+    table[key] = value
+    body += reversed(trailing)
 
 
 def _replace(folder: int, name: str, data: bytes) -> None:

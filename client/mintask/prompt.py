@@ -3,10 +3,12 @@
 import os
 import termios
 
-from mintask import console, policy_edit, snippet
+from mintask import console, gate, policy_edit, snippet
 from mintask.decision import Decision
 from mintask.judgement import Judgement
 from mintask.policy import Policy
+from mintask.rules import Rules
+from mintask.survey import Sight
 from mintask_shared.errors import REFUSED, Failure
 from mintask_shared.report import paint
 from mintask_shared.text import printable
@@ -33,6 +35,10 @@ def settle(judgement: Judgement) -> Policy:
     policy = rules.policy
     undecided = judgement.stopped_by("undecided")
     for number, decision in enumerate(undecided, 1):
+        if number > 1 and _is_answered(
+            decision, Rules(policy, rules.home, case.project, case.task_variables)
+        ):
+            continue
         count = f" ({number} of {len(undecided)})" if len(undecided) > 1 else ""
         answer = _ask(_question(decision, judgement), f"Your answer{count} [y/p/a/s/i/d/N]: ")
         if answer is None:
@@ -41,6 +47,8 @@ def settle(judgement: Judgement) -> Policy:
         kind, is_saved = _ANSWERS[answer]
         project = policy.project_key(case.project, rules.home) if answer == "p" else None
         new = snippet.least_rules(decision, kind, rules, project)
+        if answer == "s":
+            new = new[:1]  # The others may be another declaration's, which was not skipped.
         if is_saved and policy_edit.save_or_show(rules.policy, new):
             console.err(policy_edit.receipt(policy.path, new, fd=2))
         policy = policy.plus(new)
@@ -50,40 +58,33 @@ def settle(judgement: Judgement) -> Policy:
     return policy
 
 
-def _question(decision: Decision, judgement: Judgement) -> str:
+def _is_answered(decision: Decision, rules: Rules) -> bool:
+    """Two declarations may lead to one place, so that one answer settles both."""
     if decision.role == "variable":
-        wish, names = "read a variable from your environment", [decision.key]
-    else:
-        verb = (
-            "copy"
-            if decision.role == "seed"
-            else "read"
-            if decision.read_only
-            else "read and write"
-        )
-        wish = f"{verb} a {'file' if decision.is_file else 'folder'}"
-        wish += " (read-only)" if decision.read_only else " (read-write)"
-        names = [judgement.rules.abbreviate(form.name) for form in decision.forms]
-        if decision.resolved is None:
-            wish += " in the session's own home"
-    colour = console.has_colour()
-    rows = [("project", judgement.case.project), ("declared", decision.declaration)]
-    rows += zip(
-        ("name" if decision.role == "variable" else "path", "leads to"),
-        dict.fromkeys(names),
-        strict=False,
-    )
+        return False
+    sight = Sight(decision.forms[0].name, decision.resolved)
+    return gate.by_rules(decision, sight, rules).outcome != "undecided"
+
+
+def _wish(decision: Decision) -> str:
+    if decision.role == "variable":
+        return "a variable from your environment"
+    thing = "a file" if decision.is_file else "a folder"
+    if decision.role == "seed":
+        return f"a copy of {thing} (read-only)"
+    place = " of the session's home" if decision.resolved is None else ""
+    return f"{thing}{place}, {'read-only' if decision.read_only else 'read-write'}"
+
+
+def _question(decision: Decision, judgement: Judgement) -> str:
+    rows = {"project": judgement.case.project, "declared": decision.declaration}
+    if decision.role != "variable":
+        rows |= zip(("path", "leads to"), (form.name for form in decision.forms), strict=False)
     # Every row is indented and escaped, so no name can pass for one of mintask's own lines.
-    table = "".join(
-        f"  {label:>8}  {paint(printable(text), '1', colour)}\n" for label, text in rows
-    )
-    return (
-        "\n"
-        + console.prose(f"mintask: {judgement.case.title} wants to {wish}")
-        + table
-        + "\n"
-        + _MENU
-    )
+    colour = console.has_colour()
+    table = (f"  {label:>8}  {paint(printable(v), '1', colour)}\n" for label, v in rows.items())
+    heading = console.prose(f"mintask: {judgement.case.title} asks for {_wish(decision)}")
+    return f"\n{heading}{''.join(table)}\n{_MENU}"
 
 
 def _ask(question: str, cue: str) -> str | None:

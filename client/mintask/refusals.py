@@ -22,6 +22,10 @@ class Wording(Struct, frozen=True):
     fix: str = ""
     command: tuple[str, ...] = ()
 
+    @property
+    def to_copy(self) -> tuple[str, ...]:
+        return (shell_line("mintask", *self.command),) if self.command else ()
+
 
 def word(decision: Decision, rules: Rules) -> Wording:
     found = rules.abbreviate(decision.found) if decision.found.startswith("/") else decision.found
@@ -59,7 +63,8 @@ def word(decision: Decision, rules: Rules) -> Wording:
             return Wording(cause, 'declare it "ro", or declare a folder that the rule cannot reach')
         case "reach-everywhere":
             cause = f"{rule} reaches everywhere, so a task could create a match in any folder"
-            return Wording(cause, 'declare it "ro", or anchor the rule at / or ~/')
+            fix = 'declare it "ro", or make the rule start with the folder that it is meant for'
+            return Wording(cause, fix)
         case "denied-entry":
             leads = f", a link to {rules.abbreviate(detail)}" if detail else ""
             return Wording(
@@ -75,9 +80,9 @@ def word(decision: Decision, rules: Rules) -> Wording:
         case "holds-home":
             return Wording("it is, or holds, your home", narrower)
         case "holds-denied":
-            return Wording(
-                f"it holds {found}, where {rule} applies", f"move that away, or {narrower}"
-            )
+            cause = f"a box would see all of it, and {rule} applies within it, at {found}"
+            fix = "move what that rule guards out of it, or remove the rule from your policy"
+            return Wording(cause, fix)
         case "project-link":
             cause = f"the project's own link {found} -> {detail} would choose what is mounted"
             return Wording(cause, "list the real path in your policy instead")
@@ -111,7 +116,11 @@ def _by_rules(decision: Decision, rules: Rules, found: str) -> Wording:
     if decision.role == "variable":
         return Wording(f"no rule lets a task read {decision.key} from your environment")
     names = " or ".join(map(rules.abbreviate, decision.undecided_forms))
-    return Wording(f"no rule allows {'reading' if decision.read_only else 'writing'} {names}{way}")
+    if decision.read_only:
+        return Wording(f"no rule allows reading {names}{way}")
+    for_reading = (rules.for_path(name, read_only=True) for name in decision.undecided_forms)
+    only = "".join(f'; {rule} is for "ro" alone' for rule in filter(None, for_reading))
+    return Wording(f"no rule allows writing {names}{way}{only}")
 
 
 def _way(decision: Decision, rules: Rules) -> str:
@@ -127,8 +136,7 @@ def problem(decision: Decision, judgement: Judgement) -> Problem:
     document = judgement.rules.policy.document if is_the_users else judgement.case.document
     where = document.where(decision.written_at) if document and decision.written_at else ""
     level: Level = "undecided" if decision.outcome == "undecided" else "refused"
-    to_copy = (shell_line("mintask", *wording.command),) if wording.command else ()
-    return Problem(decision.declaration, wording.cause, wording.fix, to_copy, where, level)
+    return Problem(decision.declaration, wording.cause, wording.fix, wording.to_copy, where, level)
 
 
 def reason(decision: Decision, rules: Rules) -> Reason:

@@ -9,7 +9,7 @@ from mintask import console, patterns
 from mintask.decision import Decision
 from mintask.policy import Policy, Rule
 from mintask.rules import Rules
-from mintask_shared.text import printable, shell_line
+from mintask_shared.text import printable, shell_line, toml_key
 
 
 def least_rules(
@@ -43,12 +43,16 @@ def to_paste(new: Sequence[Rule], policy: Policy) -> str:
     wanted = {rule.key for rule in new}
     old = [r for s in policy.sections for r in s.rules if r.written_at and r.key in wanted]
     merged = {(rule.key, rule.text): rule for rule in (*old, *new)}
-    if lists := sorted({key[-1] for key in wanted if _is_written(key, policy)}):
-        how = f"replace the {' and '.join(lists)} that you have with this whole, merged list"
-    elif any(_is_written(key[:-1], policy) for key in wanted):
-        how = "add this, under the header that you already have (TOML allows a table once)"
-    else:
-        how = "add this"
+    # TOML allows a table or a key once, so say what to do with each that is already there.
+    lists = [
+        f"{key[-1]} under [{toml_key(*key[:-1])}]" for key in wanted if _is_written(key, policy)
+    ]
+    tables = {f"[{toml_key(*key[:-1])}]" for key in wanted if _is_written(key[:-1], policy)}
+    how = "add this"
+    if tables:
+        how += f" to the {' and '.join(sorted(tables))} that you have, without a second header"
+    if lists:
+        how += f", and replace your {' and '.join(sorted(lists))} with the merged list below"
     return console.prose(f"In {policy.path}, {how}:") + "\n" + as_toml(merged.values()) + "\n"
 
 
@@ -59,7 +63,7 @@ def _is_written(key: Sequence[str], policy: Policy) -> bool:
     return bool(nodes)
 
 
-def allow_commands(undecided: Iterable[Decision]) -> list[str]:
+def allow_commands(undecided: Iterable[Decision], rules: Rules) -> list[str]:
     """One `mintask policy allow` for each set of flags that is needed."""
     grouped: dict[tuple[str, ...], list[str]] = {}
     for decision in undecided:
@@ -68,7 +72,8 @@ def allow_commands(undecided: Iterable[Decision]) -> list[str]:
             flags.append("--read-only")
         if decision.role != "variable" and decision.resolved is None:
             flags.append("--as-written")
-        grouped.setdefault(tuple(flags), []).append(decision.key)
+        key = rules.abbreviate(decision.key) if decision.role == "repository" else decision.key
+        grouped.setdefault(tuple(flags), []).append(key)
     return [
         shell_line("mintask", "policy", "allow", *flags, *_end_of_flags(names), *names)
         for flags, names in grouped.items()
@@ -81,5 +86,5 @@ def _end_of_flags(names: Sequence[str]) -> list[str]:
 
 def offer(undecided: Sequence[Decision], rules: Rules) -> str:
     new = [rule for decision in undecided for rule in least_rules(decision, "allow", rules)]
-    commands = "".join(f"{printable(line)}\n" for line in allow_commands(undecided))
+    commands = "".join(f"{printable(line)}\n" for line in allow_commands(undecided, rules))
     return to_paste(new, rules.policy) + f"Or let mintask write that for you:\n\n{commands}"

@@ -28,6 +28,7 @@ def texts(me):
         '[patches]\nallow = "/a" # note\n',
         '[patches]\nallow = [\n  "/a",  # note\n  "/b"\n]\n\n[box]\nguard_git = false\n',
         "[patches]\nallow = [ # note\n]\n",
+        '[patches]\nallow = [\n  "/a"\n  # note\n]\n',
         "[patches]\nallow = []  # note\n",
         'patches.deny = ["/a"] # note\n',
         'patches.deny = ["/a"] # note\nvars.deny = "X"\npatches.allow = "/b"\n[box]\n',
@@ -80,3 +81,16 @@ def test_a_read_only_policy_is_left_alone_and_the_snippet_shown(me, capfd):
     assert "read-only" in said
     assert '[patches]\nallow = [\n    "/old",\n    "/new' in said
     assert "\x1b" not in said
+
+
+def test_a_comment_stays_with_the_table_that_it_introduces(me):
+    me.policy('[patches]\ndeny = ["/a"]\n\n# About variables.\n[vars]\n')
+    policy_edit.save(str(me.policy_path), NEW)
+    assert "]\n\n# About variables.\n[vars]\n" in me.policy_path.read_text()
+
+
+def test_a_layout_that_cannot_be_kept_is_left_alone(me):
+    me.policy(layout := 'projects."~/o".patches.allow = ["/z"]\nvars.allow = ["Z"]\n')
+    with pytest.raises(OSError, match="rearranging"):
+        policy_edit.save(str(me.policy_path), NEW[-1:])
+    assert me.policy_path.read_text() == layout

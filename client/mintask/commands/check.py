@@ -13,7 +13,7 @@ from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.options import Options
 from mintask_shared.report import paint
 from mintask_shared.taskfile import TaskFile
-from mintask_shared.text import printable, shell_line
+from mintask_shared.text import printable
 
 _MOST_LISTED = 20
 _COLOURS = {"allowed": "32", "ignored": "36", "undecided": "1;33", "refused": "1;31"}
@@ -95,9 +95,9 @@ def _describe(result: _Checked) -> str:
             wording = refusals.word(decision, judgement.rules)
             lines.append(f"  {label}  {printable(decision.declaration)}\n")
             lines += [console.prose(t, margin, fd=1) for t in (wording.cause, wording.fix) if t]
-            commands = [shell_line("mintask", *wording.command)] if wording.command else []
+            commands = list(wording.to_copy)
             if decision.outcome == "undecided":
-                commands = snippet.allow_commands([decision])
+                commands = snippet.allow_commands([decision], judgement.rules)
             lines += [f"{margin}{command}\n" for command in commands]
     return "".join(lines)
 

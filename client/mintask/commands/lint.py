@@ -70,7 +70,7 @@ def _idle_rules(rules: Rules, protected: Protected) -> Iterator[tuple[Rule, str]
         asked = Decision("box", rule.text, is_file=sight.kind == "file", read_only=True)
         decided = gate.decide_unwalked(asked, sight, rules, protected)
         if decided.outcome == "refused" and sight.kind != "missing":
-            yield rule, f"every run is refused, because {refusals.word(decided, rules).cause}"
+            yield rule, f"it gets every run refused, because {refusals.word(decided, rules).cause}"
         elif sight.kind == "missing" and "*" in rule.text:
             yield rule, "[box] read_only takes exact paths"
 
@@ -80,7 +80,7 @@ def _why_idle(
 ) -> str | None:
     for matcher in stronger:
         if rule := matcher.covers(pattern.segments):
-            return f"{rule} matches all that it does, and comes first"
+            return f"{rule} outranks it, and matches all that it does"
     if pattern.rule.table == "vars" or not pattern.rule.kind.startswith("allow"):
         return None
     prefix = patterns.fixed_prefix(pattern.segments)

@@ -1,0 +1,115 @@
+"""`mintask policy allow`, `ignore` and `deny`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from mintask import console, gate, launch, policy, policy_edit, refusals, snippet, survey
+from mintask.commands.explain import key_for, trial
+from mintask.decision import Decision
+from mintask.judgement import Judgement, off_limits
+from mintask.rules import Rules
+from mintask_shared import keys, places
+from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
+from mintask_shared.options import Options
+from mintask_shared.task import Variable
+from mintask_shared.taskfile import is_variable_name
+
+_OUTCOME_OF = {"allow": "allowed", "ignore": "ignored", "deny": "refused"}
+
+
+def _record(
+    kind: str,
+    flags: Options,
+    paths: Sequence[str],
+    project: bool,
+    var: bool,
+    read_only: bool,
+    as_written: bool,
+) -> int:
+    if read_only and (kind != "allow" or var):
+        cause = "only a path's allow depends on the mode"
+        raise Failure.of(USAGE, "--read-only does not apply here", cause, "leave it out")
+    loaded, home = policy.load(places.policy_file()), places.home()
+    root = launch.find_project(flags).root if project else None
+    rules = Rules(loaded, home, root)
+    if var:
+        decisions = [_name(name, rules) for name in paths]
+    else:
+        asked = [Decision("patch", key_for(path, flags), read_only=read_only) for path in paths]
+        decisions = [_path(one, kind, as_written, rules) for one in asked]
+
+    unsettled = [d for d in decisions if not _is_settled(d, kind, rules)]
+    hopeless = [d for d in unsettled if kind != "deny" and d.outcome in ("refused", "ignored")]
+    if hopeless:
+        raise Failure(REFUSED, *(_cannot(kind, decision, rules) for decision in hopeless))
+    table = loaded.project_key(root, home) if root else None
+    if new := [rule for d in unsettled for rule in snippet.least_rules(d, kind, rules, table)]:
+        if not policy_edit.save_or_show(loaded, new):
+            return INVALID
+        console.out(policy_edit.receipt(loaded.path, new, fd=1))
+    for path, decision in zip(paths, decisions, strict=True):
+        if decision in unsettled and not var and not as_written:
+            console.say(*_surprises(path, decision, kind, flags))
+    return 0
+
+
+def _name(name: str, rules: Rules) -> Decision:
+    if not is_variable_name(name):
+        cause = "a variable's name is printable, and has no = or space"
+        raise Failure.of(USAGE, f'"{name}" is not a variable', cause, "correct it")
+    return gate.decide_variable(Variable(name, inherit=True, value=""), rules, ())
+
+
+def _path(asked: Decision, kind: str, as_written: bool, rules: Rules) -> Decision:
+    path = keys.expand(asked.key, rules.home)
+    # One form is enough to ignore or deny a path, and a deny counts where it resolves anyway.
+    if as_written or kind != "allow":
+        return gate.by_rules(asked, survey.Sight(path), rules)
+    decided = gate.by_rules(asked, survey.look(path), rules)
+    if decided.outcome in ("refused", "ignored"):
+        return decided
+    return gate.check_protected(decided, off_limits(rules.policy, rules.home)) or decided
+
+
+def _is_settled(decision: Decision, kind: str, rules: Rules) -> bool:
+    if decision.outcome != _OUTCOME_OF[kind]:
+        return False
+    cause = refusals.word(decision, rules).cause
+    console.out(console.prose(f"Nothing to add for {decision.key}: {cause}", fd=1))
+    return True
+
+
+def _cannot(kind: str, decision: Decision, rules: Rules) -> Problem:
+    cause = refusals.word(decision, rules).cause
+    fix = "no new rule would change that; see `mintask policy explain`"
+    return Problem(f"cannot {kind} {decision.key}", cause, fix, level="refused")
+
+
+def _surprises(path: str, recorded: Decision, kind: str, flags: Options) -> Iterator[Problem]:
+    """Ways in which a rule that was just saved may not do what was meant."""
+    if not os.path.lexists(recorded.forms[0].name):
+        if "*" in path:
+            cause = "this command records one path exactly, so its * is no wildcard"
+            yield Problem(path, cause, "write patterns in the policy itself", level="warning")
+        elif path.isupper() and path.isidentifier():
+            yield Problem(
+                path, "it was taken for a path", "add --var for a variable", level="warning"
+            )
+    elif kind == "allow":
+        yield from _if_refused(trial(recorded.key, recorded.read_only, flags), "patch", "still")
+    if kind == "deny" and launch.project_root(flags):
+        yield from _if_refused(trial(recorded.key, True, flags), "project", "now")
+
+
+def _if_refused(judgement: Judgement, role: str, when: str) -> Iterator[Problem]:
+    for decision in judgement.stopped_by("refused"):
+        if decision.role == role:
+            wording = refusals.word(decision, judgement.rules)
+            subject = f"{decision.declaration} would {when} be refused"
+            yield Problem(subject, wording.cause, wording.fix, level="warning")
+
+
+allow = partial(_record, "allow")
+ignore = partial(_record, "ignore")
+deny = partial(_record, "deny")
