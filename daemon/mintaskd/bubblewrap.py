@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mintask_shared import nofollow, places
 from mintask_shared.errors import NO_BOX, REFUSED, Failure
+from mintaskd import kernel
 from mintaskd.plan import Bind, File, Folder, Plan, Private, Symlink, System
 
 _NEEDED_OPTIONS = ("--bind-fd", "--ro-bind-fd", "--disable-userns")
@@ -80,6 +81,7 @@ class Arguments:
 
     def _words(self, plan: Plan) -> Iterator[str | bytes]:
         yield from _ISOLATION
+        yield from ("--seccomp", self.memory_file(kernel.keyring_filter()))
         if not plan.network:
             yield "--unshare-net"
         for entry in plan.entries:
