@@ -3,6 +3,7 @@
 import fcntl
 import os
 import socket
+import stat
 import sys
 from contextlib import suppress
 from typing import Any, Self
@@ -73,9 +74,8 @@ def find(store: Store) -> Connection | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
         with closing(store.open()) as folder:
-            if os.path.islink(address := wire.address(folder, places.CONTROL_SOCKET)):
-                raise store.damaged("it is a link, not a socket", places.CONTROL_SOCKET)
-            connection.connect(address)
+            store.check_kind(folder, places.CONTROL_SOCKET, is_right=stat.S_ISSOCK)
+            connection.connect(wire.address(folder, places.CONTROL_SOCKET))
         return Connection(connection)
     except (FileNotFoundError, ConnectionError):
         connection.close()
@@ -96,7 +96,7 @@ def connect(store: Store) -> Connection:
         if daemon is None:
             continue
         hello = daemon.hello
-        # Another installation of this version will do, if it is in use or we have just tried.
+        # Any daemon of this version will do, if it is in use or we have just tried.
         will_do = hello.version == __version__ and (hello.busy or attempt)
         if will_do or hello.build == places.build():
             return daemon

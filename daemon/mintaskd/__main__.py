@@ -50,7 +50,7 @@ def _give_up(failure: Failure) -> None:
 
 
 def _detach(log: int) -> None:
-    """Shed whatever the first client passed down, or every later box would inherit it."""
+    """Shed the first client's terminal and signal settings, or every box would inherit them."""
     if os.fork():
         os._exit(0)
     os.setsid()

@@ -6,10 +6,12 @@ import socket
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Self
+from typing import Self, TypeVar
 
 from mintask_shared.errors import NO_BOX, Failure, describe
 from mintask_shared.wire import Outcome
+
+T = TypeVar("T")
 
 
 class Job:
@@ -87,7 +89,7 @@ def as_failure(error: Exception) -> Failure:
     return Failure.of(NO_BOX, "the daemon hit a bug", repr(error), fix)
 
 
-def outcome_of(work: Callable[[], Outcome]) -> Outcome:
+def outcome_of(work: Callable[[], T]) -> T | Outcome:
     try:
         return work()
     except Exception as error:

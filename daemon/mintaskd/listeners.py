@@ -3,6 +3,7 @@
 import fcntl
 import os
 import socket
+import stat
 import struct
 import time
 from contextlib import suppress
@@ -13,6 +14,7 @@ from mintask_shared.nofollow import closing
 from mintask_shared.store import Store
 
 BACKLOG = 1024
+_NAMES = (places.CONTROL_SOCKET, places.SSH_SOCKET)
 _HANDOVER_SECONDS = 10
 
 
@@ -32,14 +34,15 @@ class Claim:
         self._store = store
         self._lock = lock
         self._folder = store.open()
+        for name in _NAMES:
+            store.check_kind(self._folder, name, is_right=stat.S_ISSOCK)
         self._unlink()
         self.ssh = listen(self._folder, places.SSH_SOCKET)
         self.control = listen(self._folder, places.CONTROL_SOCKET)
         self._identity = self._identify()
 
     def _identify(self) -> list[os.stat_result]:
-        names = (places.CONTROL_SOCKET, places.SSH_SOCKET)
-        return [os.lstat(os.path.join(self._store.path, name)) for name in names]
+        return [os.lstat(os.path.join(self._store.path, name)) for name in _NAMES]
 
     def is_reachable(self) -> bool:
         """False once someone has deleted or replaced the state folder or a socket."""
@@ -49,7 +52,7 @@ class Claim:
             return False
 
     def _unlink(self) -> None:
-        for name in (places.CONTROL_SOCKET, places.SSH_SOCKET):
+        for name in _NAMES:
             with suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=self._folder)
 

@@ -124,26 +124,26 @@ class Server:
                 connection.settimeout(_REQUEST_SECONDS)
                 request: ControlRequest = wire.receive(connection, ControlRequest, fds)
                 connection.settimeout(None)
-                outcome = outcome_of(lambda: self._answer(request, connection, fds))
+                reply = outcome_of(lambda: self._answer(request, connection, fds))
             except wire.ProtocolError as error:
                 fix = "run it through `mintask`, or upgrade it if you did"
-                outcome = wire.Outcome.of(Failure.of(REFUSED, "a bad request", str(error), fix))
+                reply = wire.Outcome.of(Failure.of(REFUSED, "a bad request", str(error), fix))
             finally:
                 for fd in fds:
                     os.close(fd)
-            if outcome is not _ALREADY_ANSWERED:
-                wire.send(connection, outcome)
+            if reply:
+                wire.send(connection, reply)
 
     def _answer(
         self, request: ControlRequest, client: socket.socket, fds: list[int]
-    ) -> wire.Outcome:
+    ) -> wire.Message | None:
         match request:
             case wire.Run():
                 with self._jobs.start() as job:
                     return host.run(self._store, request, fds, job, client)
             case wire.Attend():
                 self._tickets.hold(request, client)
-                return _ALREADY_ANSWERED
+                return None  # The SSH lane sends the outcome.
             case wire.CreateSession():
                 with self._jobs.start() as job:
                     return sessions.create(self._store, request, job, client)
@@ -158,8 +158,7 @@ class Server:
                     return wire.Outcome(0)
             case wire.Probe():
                 with self._jobs.start() as job:
-                    wire.send(client, runner.probe(request, job))
-                    return _ALREADY_ANSWERED
+                    return runner.probe(request, job)
             case wire.Stop():
                 return self._stop_serving(request.force, client)
 
@@ -176,9 +175,6 @@ class Server:
         os.dup(client.fileno())
         os.eventfd_write(self._stop, 1)
         return wire.Outcome(0)
-
-
-_ALREADY_ANSWERED = wire.Outcome(0)
 
 
 def _stranger() -> Failure:

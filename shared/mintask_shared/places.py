@@ -1,6 +1,7 @@
 """Where the user's home, mintask's own files and the programs that it starts are."""
 
 import os
+import resource
 
 from mintask_shared import __version__, keys
 from mintask_shared.errors import INVALID, NO_BOX, Failure
@@ -85,5 +86,11 @@ def program(name: str, chosen: str | None = None) -> str:
 
 
 def build() -> str:
-    """Tells one installation from another, even at the same version."""
-    return f"{__version__} {os.stat(__file__).st_ino} {os.stat(__file__).st_mtime_ns}"
+    """What a daemon must have in common with a client to be just what that client would start.
+
+    That is the installation, and the limits that boxes inherit and a process cannot shed.
+    """
+    code = os.stat(__file__)
+    kinds = (resource.RLIMIT_CPU, resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    limits = [*map(resource.getrlimit, kinds), os.nice(0)]
+    return f"{__version__} {code.st_ino} {code.st_mtime_ns} {limits}"

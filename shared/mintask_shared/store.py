@@ -79,14 +79,17 @@ class Store:
     def open_file(self, name: str, flags: int = os.O_RDWR) -> int:
         """A lock or a log at the top of the store, created if absent."""
         with closing(self.open(create=True)) as root:
-            self.check_regular(root, name)
+            self.check_kind(root, name)
             flags |= os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
             return os.open(name, flags, 0o600, dir_fd=root)
 
-    def check_regular(self, folder: int, *way: str) -> None:
+    def check_kind(
+        self, folder: int, *way: str, is_right: Callable[[int], bool] = stat.S_ISREG
+    ) -> None:
         with suppress(FileNotFoundError):
-            if not stat.S_ISREG(os.lstat(way[-1], dir_fd=folder).st_mode):
-                raise self.damaged("it is a link or a special file, not a regular file", *way)
+            if not is_right(mode := os.lstat(way[-1], dir_fd=folder).st_mode):
+                what = "a link" if stat.S_ISLNK(mode) else "another kind of file than belongs there"
+                raise self.damaged(f"it is {what}", *way)
 
     def read_file(self, entry: int, *way: str) -> bytes:
         try:
@@ -101,13 +104,15 @@ class Store:
     def read_record(self, entry: int, shelf: Shelf, name: str, kind: type[Record]) -> Record:
         data = self.read_file(entry, shelf, name, RECORD)
         try:
-            version = msgspec.json.decode(data, type=_Versioned).version
-            if version == records.VERSION:
-                return msgspec.json.decode(data, type=kind)
-            cause = f"its format is version {version}, which needs another release of mintask"
+            self._check_version(data, shelf, name)
+            return msgspec.json.decode(data, type=kind)
         except (ValueError, RecursionError) as error:
-            cause = f"it is damaged: {error}"
-        raise self.damaged(cause, shelf, name, RECORD)
+            raise self.damaged(f"it is damaged: {error}", shelf, name, RECORD) from None
+
+    def _check_version(self, data: bytes, shelf: Shelf, name: str) -> None:
+        if (version := msgspec.json.decode(data, type=_Versioned).version) != records.VERSION:
+            cause = f"its format is version {version}, which needs another release of mintask"
+            raise self.damaged(cause, shelf, name, RECORD)
 
     def names(self, shelf: Shelf) -> list[str]:
         try:
@@ -158,7 +163,12 @@ class Store:
     def delete(self, shelf: Shelf, name: str, hidden: Callable[[], None] = lambda: None) -> None:
         """Take an entry off its shelf in one step, call `hidden`, then remove its contents."""
         with closing(self.open_entry(shelf, name)) as entry, closing(self.open(shelf)) as folder:
-            self.check_regular(entry, shelf, name, RECORD)
+            self.check_kind(entry, shelf, name, RECORD)
+            # A garbled record may go, or nothing could remove it. Another release's may not.
+            with suppress(OSError, ValueError, RecursionError):
+                self._check_version(
+                    nofollow.read_beneath(entry, [RECORD], RECORD_LIMIT), shelf, name
+                )
             draft = draft_name()
             os.rename(name, draft, src_dir_fd=folder, dst_dir_fd=folder)
             hidden()

@@ -38,6 +38,7 @@ def decode(text: str) -> Verdict:
     check_size(len(data))
     try:
         verdict = msgspec.json.decode(data, type=Verdict)
+        _check_members(text)
     except ValueError as error:
         raise _malformed(str(error)) from None
     _check_names(verdict)
@@ -52,6 +53,17 @@ def check_size(size: int) -> None:
             f"it takes {size:,} bytes or more, and the limit is {SIZE_LIMIT:,} (64 KiB)",
             "declare fewer patches: one folder in place of the files in it",
         )
+
+
+def _check_members(text: str) -> None:
+    """msgspec lets the last of two members with one name win. A verdict must have one reading."""
+    import json  # Only the daemon decodes.
+
+    def check(members: list[tuple[str, object]]) -> None:
+        if len(dict(members)) < len(members):
+            raise ValueError("an object in it has a member twice")
+
+    json.loads(text, object_pairs_hook=check)
 
 
 def _check_names(verdict: Verdict) -> None:

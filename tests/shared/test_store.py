@@ -161,3 +161,12 @@ def test_the_newest_runs_are_kept_with_any_that_are_damaged_or_running(me, store
     records, problems = store.read_all("runs", RunRecord)
     assert [record.task for record in records.values()] == ["running", "3", "4", "5"]
     assert len(problems) == 1
+
+
+def test_a_garbled_entry_can_be_deleted_but_not_another_releases(me, store):
+    (me.state / "sessions/one/state.json").write_text("{")
+    (me.state / "sessions/two/state.json").write_text('{"version": 2}')
+    store.delete("sessions", "one")
+    with pytest.raises(Failure, match="version 2"):
+        store.delete("sessions", "two")
+    assert store.names("sessions") == ["two"]

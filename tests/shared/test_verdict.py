@@ -48,6 +48,7 @@ def test_a_verdict_survives_the_round_trip_and_binds_key_kind_and_mode(grants, d
         "null",
         "{}",
         '{"allow": []}',
+        '{"allow": [], "drop": [], "drop": ["/a"]}',
         '{"allow": [], "drop": []} x',
         '{"allow": [], "drop": ["\udcff"]}',
         direct.verdict(lane="host"),
