@@ -1,6 +1,7 @@
 """Passing the client's signals to the task, one byte each."""
 
 import os
+import select
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -49,7 +50,12 @@ def forwarded(
     def give_up(number: int) -> None:
         raise Failure(128 + number)
 
-    _handle(send)
+    def forward(number: int) -> None:
+        if select.select([daemon], [], [], 0)[0]:  # The outcome is in: the task has gone.
+            give_up(number)
+        send(number)
+
+    _handle(forward)
     before = signal.signal(signal.SIGTSTP, suspend)
     try:
         yield

@@ -1,25 +1,30 @@
 """Running the system's OpenSSH against a session."""
 
 import os
+import shlex
+import signal
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+import termios
+from contextlib import suppress
 
 import msgspec
 
-from mintask import console, daemon, signals
+from mintask import console, daemon, signals, streams
 from mintask_shared import keys, places, verdict, wire
 from mintask_shared.errors import NO_BOX, USAGE, Failure
+from mintask_shared.nofollow import closing
 from mintask_shared.store import Store
-from mintask_shared.text import shell_line
 
 _LONGEST_WORD = 128 * 1024 - 64
 
 
 def settings(store: Store, session: str) -> dict[str, str]:
     proxy = os.path.join(os.path.dirname(__file__), "proxy.py")
-    command = shell_line(sys.executable, "-IS", proxy, f"{store.path}/{places.SSH_SOCKET}")
+    command = shlex.join([sys.executable, "-IS", proxy, f"{store.path}/{places.SSH_SOCKET}"])
+    if "\n" in command:
+        cause = "ssh cannot be given a path with a line break in it"
+        raise Failure.of(NO_BOX, store.path, cause, "set XDG_STATE_HOME to another folder")
     return {
         "User": wire.SSH_PREFIX + session,
         "ProxyCommand": command.replace("%", "%%"),
@@ -57,23 +62,68 @@ def run(
         wire.VARIABLES_VARIABLE: msgspec.json.encode(variables).decode(),
     }
     _check_fits(command or "", sent[wire.VARIABLES_VARIABLE])
-    stderr_apart = terminal and not os.path.sameopenfile(1, 2)
-    with daemon.connect(store) as link, ExitStack() as stack:
-        sent[wire.TICKET_VARIABLE] = link.ask(wire.Attend(caller, stderr_apart), wire.Ticket).ticket
+    attend = wire.Attend(caller, merged=os.path.sameopenfile(1, 2))
+    with daemon.connect(store) as link:
+        sent[wire.TICKET_VARIABLE] = link.ask(attend, wire.Ticket).ticket
         options = settings(store, session) | {"SendEnv": " ".join(sent), "EscapeChar": "none"}
-        options["LogLevel"] = "FATAL"  # Or ssh remarks on every connection that closes.
+        options["LogLevel"] = "QUIET" if terminal else "FATAL"  # Or it remarks on every hang-up.
         argv = [program, "-F", os.devnull, "-tt" if terminal else "-T"]
         argv += [f"-o{name}={value}" for name, value in options.items()]
         argv += ["--", "mintask", *filter(None, [command])]
-        environment = {"SHELL": "/bin/sh", "TERM": os.environ.get("TERM", "dumb"), **sent}
-        if terminal:
-            stack.callback(_terminal_restorer())
-        with signals.forwarded(link.socket):
-            # Ctrl-C reaches ssh too, which would hang up before the task had its say.
-            pid = os.posix_spawn(program, argv, environment, setsigmask=signals.FORWARDED)
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        stack.close()
+        term = os.environ.get("TERM", "dumb")
+        environment = {"HOME": places.home(), "SHELL": "/bin/sh", "TERM": term, **sent}
+        stdio = _Streams(terminal, link.socket)
+        try:
+            with signals.forwarded(link.socket):
+                status = _call(argv, environment, stdio)
+        finally:
+            stdio.leave()
+        stdio.finish()
         return _outcome(link, status)
+
+
+def _call(argv: list[str], environment: dict[str, str], stdio: streams.Pipes) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio.fds)]
+    # Ctrl-C reaches ssh too, which would hang up before the task had its say.
+    pid = os.posix_spawn(
+        argv[0], argv, environment, file_actions=actions, setsigmask=signals.FORWARDED
+    )
+    try:
+        stdio.start()
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except Failure:
+        os.kill(pid, signal.SIGKILL)
+        raise
+
+
+class _Streams(streams.Pipes):
+    """ssh's stdio. It drives a terminal itself, and gets the rest as a box would."""
+
+    def __init__(self, terminal: bool, link: socket.socket) -> None:
+        self._link = link
+        self._saved = termios.tcgetattr(0) if terminal else None
+        super().__init__()
+
+    def _make(self) -> tuple[int, int, int]:
+        stdin, stdout = (0, 1) if self._saved else (self.input(), self.output(1))
+        if os.path.sameopenfile(1, 2):
+            return stdin, stdout, stdout
+        ours, theirs = os.pipe()
+        self._relays.append(lambda: self._relay_stderr(ours))
+        return stdin, stdout, theirs
+
+    def _relay_stderr(self, source: int) -> None:
+        """ssh hangs once its stderr fails, so keep reading, and send the SIGPIPE ourselves."""
+        with closing(source):
+            while not self._copy(source, 2):
+                with suppress(OSError):
+                    self._link.send(bytes([signal.SIGPIPE]), socket.MSG_DONTWAIT)
+
+    def leave(self) -> None:
+        """ssh restores the terminal itself, unless it is killed."""
+        if self._saved and not streams.in_background():
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSADRAIN, self._saved)
 
 
 def _check_fits(command: str, variables: str) -> None:
@@ -83,19 +133,6 @@ def _check_fits(command: str, variables: str) -> None:
     if max(len(command.encode()), len(variables)) > _LONGEST_WORD:
         cause = "a command may take 128 KiB over SSH, and its inherited values 96 KiB"
         raise Failure.of(USAGE, "the command cannot be sent", cause, "pass the data in a file")
-
-
-def _terminal_restorer() -> Callable[[], None]:
-    """ssh restores the terminal itself, unless it is killed."""
-    import termios
-
-    saved = termios.tcgetattr(0)
-
-    def restore() -> None:
-        with suppress(termios.error):
-            termios.tcsetattr(0, termios.TCSADRAIN, saved)
-
-    return restore
 
 
 def _outcome(link: daemon.Connection, status: int) -> int:

@@ -8,7 +8,7 @@ import termios
 import tty
 from contextlib import suppress
 
-from mintask.streams import Pipes, in_background, in_thread, read_input, relay_output
+from mintask.streams import Pipes, in_background, in_thread, read_input
 from mintask_shared.nofollow import write_all
 
 _TIOCGSID = 0x5429
@@ -23,7 +23,7 @@ class Terminal(Pipes):
         self._master, slave = os.openpty()
         termios.tcsetattr(slave, termios.TCSANOW, self._saved)
         self._resize()
-        self._relays.append(lambda: relay_output(os.dup(self._master), 1))
+        self._relays.append(lambda: self._relay_output(os.dup(self._master), 1))
         return slave, slave, slave if os.path.sameopenfile(1, 2) else self.output(2)
 
     def _resize(self) -> None:

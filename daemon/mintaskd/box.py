@@ -20,6 +20,7 @@ from mintaskd.fixtures import LAUNCHER
 from mintaskd.jobs import Job
 from mintaskd.plan import Plan
 
+_WATCH_MILLISECONDS = 500
 _KILLED = 128 + signal.SIGKILL
 _NOT_FATAL = (signal.SIGSTOP, signal.SIGCONT, signal.SIGWINCH)
 
@@ -61,7 +62,7 @@ def run(
         process = _spawn([*command, *launcher, *plan.command], stdio, arguments.fds, group, plan)
         try:
             started()
-            ending = _supervise(process.pid, int(status), supervision)
+            ending = _supervise(process.pid, _Task(int(status)), supervision, stdio.is_terminal)
         finally:
             os.killpg(group, signal.SIGKILL)
             process.wait()
@@ -115,7 +116,7 @@ def _tethered_group() -> Iterator[int]:
                 os.waitpid(-leader.pid, 0)
 
 
-def _supervise(pid: int, status: int, supervision: Supervision) -> Outcome | None:
+def _supervise(pid: int, task: "_Task", supervision: Supervision, terminal: bool) -> Outcome | None:
     """Wait for bubblewrap to exit, or return the reason to end the box first."""
     clients = {client.fileno(): client for client in supervision.clients}
     with closing(os.pidfd_open(pid)) as exited:
@@ -123,7 +124,10 @@ def _supervise(pid: int, status: int, supervision: Supervision) -> Outcome | Non
         for fd in (exited, supervision.job.ended, *clients):
             poller.register(fd, select.POLLIN)
         while True:
-            fd = poller.poll()[0][0]
+            if not (ready := poller.poll(_WATCH_MILLISECONDS if terminal else None)):
+                task.wake_if_it_stopped_itself()
+                continue
+            fd = ready[0][0]
             if fd == exited:
                 return None
             if fd == supervision.job.ended:
@@ -132,8 +136,8 @@ def _supervise(pid: int, status: int, supervision: Supervision) -> Outcome | Non
                 (number,) = clients[fd].recv(1)
             except (ConnectionError, ValueError):
                 return _ended("its client went away")
-            delivered = 0 < number < signal.NSIG and _signal_task(status, number)
-            if not delivered and number not in _NOT_FATAL:
+            task.signal(number)
+            if not task.has_started and number not in _NOT_FATAL:
                 return Outcome(128 + min(number, signal.NSIG))
 
 
@@ -146,14 +150,36 @@ def _reported(status: int, field: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _signal_task(status: int, number: int) -> bool:
-    """Signal the task's process group, as a terminal would. False if it has yet to start."""
-    init = _reported(status, "child-pid")
-    # The task is the child of the box's init that knows itself as process 2.
-    is_task = re.compile(rf"^PPid:\t{init}$.*^NSpid:[\t\d]*\t2$".encode(), re.M | re.S).search
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
-        with suppress(OSError):
-            if is_task(Path("/proc", pid, "status").read_bytes()):
-                os.killpg(int(pid), number)
-                return True
-    return False
+class _Task:
+    """The task's first process: the child of the box's init that knows itself as process 2."""
+
+    def __init__(self, status: int) -> None:
+        self._status = status
+        self._pid = 0
+        self._is_held = False
+        self.has_started = False
+
+    def _look(self) -> bytes:
+        init = _reported(self._status, "child-pid")
+        is_task = re.compile(rf"^PPid:\t{init}$.*^NSpid:[\t\d]*\t2$".encode(), re.M | re.S).search
+        for pid in (
+            [self._pid] if self._pid else map(int, filter(str.isdecimal, os.listdir("/proc")))
+        ):
+            with suppress(OSError):
+                if is_task(state := Path(f"/proc/{pid}/status").read_bytes()):
+                    self._pid = pid
+                    return state
+        return b""
+
+    def signal(self, number: int) -> None:
+        """Signal its process group, as a terminal would. It has none until it has started."""
+        self._is_held = number == signal.SIGSTOP or (self._is_held and number != signal.SIGCONT)
+        if 0 < number < signal.NSIG and self._look():
+            with suppress(OSError):
+                os.killpg(self._pid, number)
+                self.has_started = True
+
+    def wake_if_it_stopped_itself(self) -> None:
+        """Some programs answer Ctrl-Z with SIGSTOP, and no shell is there to type `fg` into."""
+        if not self._is_held and b"\nState:\tT" in self._look():
+            self.signal(signal.SIGCONT)

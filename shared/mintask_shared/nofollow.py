@@ -27,6 +27,11 @@ def by_descriptor(fd: int) -> str:
     return f"/proc/self/fd/{fd}"
 
 
+def is_pipe(fd: int) -> bool:
+    """A pipe with no name. One with a name is a file, which a box could reopen or chmod."""
+    return os.readlink(by_descriptor(fd)).startswith("pipe:")
+
+
 def open_root() -> int:
     return os.open("/", os.O_PATH)
 

@@ -75,7 +75,7 @@ class Attend(Message, frozen=True):
     """Announces a run over SSH, whose signals and outcome will use this connection."""
 
     caller: Caller
-    stderr_apart: bool = False
+    merged: bool  # Whether stdout and stderr go to one place, so that their order matters.
 
 
 class CreateSession(Message, frozen=True):

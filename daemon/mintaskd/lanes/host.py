@@ -54,8 +54,8 @@ def _checked_stdio(fds: list[int]) -> Stdio:
         raise _bad_request("a run needs three descriptors")
     stdio = Stdio(*fds)
     for fd in fds:
-        is_pipe = os.readlink(nofollow.by_descriptor(fd)).startswith("pipe:")
-        if not is_pipe and not (stdio.is_terminal and os.path.sameopenfile(fd, stdio.stdin)):
+        is_the_terminal = stdio.is_terminal and os.path.sameopenfile(fd, stdio.stdin)
+        if not nofollow.is_pipe(fd) and not is_the_terminal:
             raise _bad_request("a box's stdio must be pipes, or a pseudo-terminal of its own")
     return stdio
 

@@ -21,13 +21,15 @@ _IUTF8 = 0o40000
 class Relay:
     """Owns the job until the last byte is out. Only `finish` may be called off the event loop."""
 
-    def __init__(self, channel: "SSHServerChannel[bytes]", job: Job, stderr_apart: bool) -> None:
+    def __init__(self, channel: "SSHServerChannel[bytes]", job: Job, merged: bool) -> None:
         self._loop = asyncio.get_running_loop()
         self._channel = channel
         self._job = job
         self._outputs: dict[int, int | None] = {}
         self._unwritten = bytearray()
         self._input_ended = False
+        self._is_paused = False
+        self._may_never_drain = False
         self._ending: tuple[int, str, str] | None = None
 
         self._is_terminal = channel.get_terminal_type() is not None
@@ -35,12 +37,13 @@ class Relay:
         if self._is_terminal:
             self._input, slave = os.openpty()
             self._outputs[os.dup(self._input)] = None
-            self.stdio = Stdio(slave, slave, self._pipe(_STDERR) if stderr_apart else slave)
+            self.stdio = Stdio(slave, slave, slave if merged else self._pipe(_STDERR))
             self._copy_modes(slave)
             self.resize(*channel.get_terminal_size()[:2])
         else:
             stdin, self._input = os.pipe()
-            self.stdio = Stdio(stdin, self._pipe(None), self._pipe(_STDERR))
+            stdout = self._pipe(None)
+            self.stdio = Stdio(stdin, stdout, stdout if merged else self._pipe(_STDERR))
         for fd in (self._input, *self._outputs):
             os.set_blocking(fd, False)
 
@@ -99,17 +102,24 @@ class Relay:
             self._input = None
 
     def pause(self) -> None:
-        for fd in self._outputs:
-            self._loop.remove_reader(fd)
+        self._is_paused = True
+        if not self._may_never_drain:
+            for fd in self._outputs:
+                self._loop.remove_reader(fd)
 
     def resume(self) -> None:
+        self._is_paused = False
+        self._read_outputs()
+
+    def _read_outputs(self) -> None:
         for fd in self._outputs:
             self._loop.add_reader(fd, self._read_output, fd)
 
     def _read_output(self, fd: int) -> None:
         try:
             if data := os.read(fd, _CHUNK):
-                self._channel.write(data, self._outputs[fd])
+                if not (self._is_paused and self._may_never_drain):
+                    self._channel.write(data, self._outputs[fd])
                 return
         except BlockingIOError:
             return
@@ -118,6 +128,9 @@ class Relay:
         self._close_outputs([fd])
 
     def _stdout_closed(self, _packet: object) -> bool:
+        # ssh throws away what it had buffered, and never gives that part of the window back.
+        self._may_never_drain = True
+        self._read_outputs()
         self._close_outputs([fd for fd, stream in self._outputs.items() if stream is None])
         return True
 
@@ -162,3 +175,5 @@ class Relay:
                 newline = "\r\n" if self._is_terminal else "\n"
                 self._channel.write(text.replace("\n", newline).encode(), stream)
             self._channel.exit(code)
+        if self._may_never_drain:
+            self._channel.abort()

@@ -108,10 +108,13 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
             return
         if ticket := self._lane.tickets.redeem(self._sent.get(wire.TICKET_VARIABLE, "")):
             self._attend, self._attendant = ticket
-        self._relay = Relay(
-            self._channel, self._job, bool(self._attend and self._attend.stderr_apart)
-        )
-        self._signals, inbox = socket.socketpair()
+        merged = self._attend.merged if self._attend else self._term is not None
+        try:
+            self._relay = Relay(self._channel, self._job, merged)
+            self._signals, inbox = socket.socketpair()
+        except OSError:
+            self._job.close()
+            raise
         threading.Thread(target=self._work, args=(self._relay, inbox), daemon=True).start()
 
     def _work(self, relay: Relay, inbox: socket.socket) -> None:
