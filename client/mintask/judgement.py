@@ -112,7 +112,8 @@ def _grant(decision: Decision) -> Grant:
 
 
 def off_limits(policy: Policy, home: str) -> protected.Protected:
-    programs = [os.path.abspath(sys.argv[0]), *map(places.chosen_program, ("bwrap", "ssh"))]
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    programs = [script, *map(places.chosen_program, ("bwrap", "ssh"))]
     code = protected.own_code(home) + [path for path in programs if path and path.startswith("/")]
     return protected.Protected(places.state_folder(), code, policy.path)
 

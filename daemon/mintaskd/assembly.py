@@ -80,13 +80,13 @@ def environment(request: Request, task: Task, approval: Approval) -> dict[str, b
     if request.shell and request.terminal:
         ours["PS1"] = rf"[{request.session.name if request.session else 'box'}] \W \$ "
     values = {name: value.encode() for name, value in ours.items()} | request.caller.environment
-    search_path = values.get("PATH") or places.SYSTEM_PATH.encode()
-    values["PATH"] = os.path.dirname(places.BOX_COMMAND).encode() + b":" + search_path
     if task.state_key:
         values["XDG_CACHE_HOME"] = f"{places.BOX_STATE}/cache".encode()
     if request.session:
         values |= request.session.record.variables
-    return values | approval.variables
+    return fixtures.with_mintask_on_path(
+        {"PATH": places.SYSTEM_PATH.encode()} | values | approval.variables
+    )
 
 
 def working_folder(request: Request, task: Task) -> str:

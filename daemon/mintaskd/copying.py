@@ -89,15 +89,33 @@ def copy_file(handle: int, folder: int, name: str, advance: Advance) -> None:
         target = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         try:
             with closing(target):
-                while copied := os.sendfile(target, source, None, _CHUNK):
-                    advance(0, copied)
                 found = os.fstat(source)
+                _copy_data(source, target, advance)
+                os.ftruncate(target, found.st_size)
                 os.fchmod(target, found.st_mode & 0o777)
                 os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
         except BaseException:
             os.unlink(draft, dir_fd=folder)
             raise
     _put_in_place(folder, draft, name)
+
+
+def _copy_data(source: int, target: int, advance: Advance) -> None:
+    """Holes stay holes, or a file that takes no room could fill the disk."""
+    position = 0
+    while True:
+        try:
+            position = os.lseek(source, position, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                return
+            raise
+        size = min(os.lseek(source, position, os.SEEK_HOLE) - position, _CHUNK)
+        os.lseek(target, position, os.SEEK_SET)
+        if not (copied := os.sendfile(target, source, position, size)):
+            return
+        position += copied
+        advance(0, copied)
 
 
 def _put_in_place(folder: int, draft: str, name: str) -> None:

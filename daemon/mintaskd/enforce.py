@@ -129,6 +129,10 @@ def _approve(
     try:
         source = opener.open(location.folder, location.shown, location.names, grant.is_file)
     except FileNotFoundError:
+        if grant.read_only and location.shown == "~":
+            cause = "here ~ is the session's own home, which does not have it"
+            fix = "make it with `mintask session exec`, or copy it in with [session] patches"
+            raise _refuse(grant, cause, fix) from None
         if grant.read_only or not from_task:
             raise
         source = None

@@ -56,6 +56,13 @@ def for_box(home: str) -> list[Entry]:
     ]
 
 
+def with_mintask_on_path(environment: dict[str, bytes]) -> dict[str, bytes]:
+    if "PATH" not in environment:
+        return environment
+    folder = os.path.dirname(places.BOX_COMMAND).encode()
+    return environment | {"PATH": b":".join(filter(None, [folder, environment["PATH"]]))}
+
+
 def _system() -> Iterator[Entry]:
     # Programs read the time zone's name from the link itself.
     for path in (*places.SYSTEM_FOLDERS, "/etc/localtime"):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from mintask_shared import keys, nofollow
+from mintask_shared import keys, links, nofollow
 from mintask_shared.errors import Problem, describe
 from mintask_shared.nofollow import closing
 from mintaskd.plan import Bind
@@ -46,6 +46,8 @@ class Git:
         pointer = f"{self._request.project}/.git"
         if source := self._in_project(pointer, is_file=True):
             self.guards.append(Bind(pointer, source, read_only=True))
+        elif links.link_beneath(self._request.workspace, [".git"], pointer):
+            self._warn(".git", "it is a link, and a link cannot be pinned")
         if repository is None:
             return
         self.pins.append(repository)
@@ -53,11 +55,15 @@ class Git:
             try:
                 source = self._opener.create(repository.source.fd, repository.path, [name], is_file)
             except OSError as error:
-                subject = f"git's {name} could not be made read-only"
-                fix = "put a plain one there, or set guard_git = false under [box] in your policy"
-                self.warnings.append(Problem(subject, describe(error), fix, level="warning"))
+                self._warn(f".git/{name}", describe(error))
             else:
                 self.guards.append(Bind(f"{repository.path}/{name}", source, read_only=True))
+
+    def _warn(self, name: str, cause: str) -> None:
+        fix = "put a plain one there, or set guard_git = false under [box] in your policy"
+        self.warnings.append(
+            Problem(f"{name} could not be made read-only", cause, fix, level="warning")
+        )
 
 
 def _other_worktrees(repository: Bind) -> Iterator[str]:

@@ -54,7 +54,7 @@ class Holding:
             elif variable.name in sent.values:
                 values[variable.name] = sent.values[variable.name]
             else:
-                self._overstep(variable, "its value was neither sent nor dropped")
+                self._overstep(variable, "the caller gave it no value, and did not leave it out")
         return values
 
     def _overstep(self, declaration: object, cause: str) -> None:

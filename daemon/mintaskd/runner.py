@@ -28,11 +28,7 @@ _NO_TASK = Task(name="", action="exec", template=(), inherit_cwd=True)
 
 def run(store: Store, request: Request, stdio: Stdio, supervision: Supervision) -> Outcome:
     session = request.session.name if request.session else None
-    # A plain command in a session declares nothing and mounts no patch: there is no decision.
-    kept_in = None if session and request.task is None else store
-    recorder = Recorder(
-        kept_in, request.lane, request.project, request.task, session, request.shell
-    )
+    recorder = Recorder(store, request.lane, request.project, request.task, session, request.shell)
     recorder.decisions = request.caller.reasons
     try:
         with ExitStack() as stack:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from mintask_shared import names, nofollow, wire
+from mintask_shared import keys, names, nofollow, removal, wire
 from mintask_shared.errors import NO_BOX, USAGE, Failure, Problem, describe
 from mintask_shared.nofollow import closing
 from mintask_shared.records import SessionRecord
@@ -28,6 +28,9 @@ _PROGRESS_SECONDS = 0.2
 def open_session(store: Store, name: str, stack: ExitStack) -> Session:
     folder = stack.enter_context(closing(store.open_entry("sessions", name)))
     record = store.read_record(folder, "sessions", name, SessionRecord)
+    for part in ("workspace", "home"):
+        with suppress(OSError):  # A box may have locked its owner out.
+            os.close(removal.open_owned(folder, part))
     try:
         workspace, home = (
             stack.enter_context(closing(store.open("sessions", name, part)))
@@ -70,6 +73,11 @@ def create(
             for seed in setup.seeds:
                 if source := sources.get(seed.key):
                     _plant(seed, source, home, advance)
+            if keys.within(message.project, message.home):
+                # Where the workspace is mounted, which a read-only home could not be given later.
+                with suppress(OSError):
+                    way = keys.below(message.project, message.home)
+                    os.close(nofollow.open_beneath(home, way, create=True))
             now = time.time()
             record = SessionRecord(
                 project=message.project,
@@ -103,6 +111,8 @@ def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outco
         skip = {".git"} if has_own_history else set()
         try:
             with _explained(f'session "{name}" was only partly synced'):
+                if not has_own_history:
+                    _forget_copied_refs(project, session.workspace)
                 advance = _Progress(job, client)
                 copying.copy_tree(project, session.workspace, record.project, advance, skip)
         finally:
@@ -111,16 +121,23 @@ def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outco
         store.update("sessions", name, SessionRecord, lambda old: replace(old, synced=time.time()))
     if not has_own_history:
         return wire.Outcome(0)
-    cause = "the session's repository has commits or branches of its own"
+    cause = "the session's repository has commits, branches or settings of its own"
     fix = f"move commits with git itself; `mintask session ssh-config {name}` sets that up"
     return wire.Outcome(0, (Problem(".git was left as it is", cause, fix, level="note"),))
 
 
+def _forget_copied_refs(project: int, workspace: int) -> None:
+    """After `git gc` on the host, a ref file from the last copy would outrank the newer list."""
+    with suppress(OSError), closing(nofollow.open_folder(workspace, ".git")) as git:
+        os.close(nofollow.open_folder(project, ".git", "refs"))
+        removal.remove(git, "refs")
+
+
 def _git_refs(workspace: int) -> str:
-    """A digest that changes when a branch, a tag or HEAD moves. Git replaces a ref to move it."""
+    """A digest that changes when a branch, a tag, HEAD or the configuration does."""
     seen = []
     with suppress(OSError), closing(nofollow.open_folder(workspace, ".git")) as git:
-        for name in ("HEAD", "packed-refs"):
+        for name in ("HEAD", "packed-refs", "config"):
             with suppress(OSError):
                 seen.append((name, os.lstat(name, dir_fd=git).st_mtime_ns))
         for folder, _, files, fd in os.fwalk("refs", dir_fd=git):

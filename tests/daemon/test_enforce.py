@@ -138,10 +138,9 @@ def test_no_link_is_followed_to_a_source(me, bench, key):
 
 def test_the_kind_is_checked_on_the_descriptor(me, bench):
     os.mkfifo(me.path("~/pipe"))
-    me.job(dirs={"~/data/file": "ro"}, files={"~/data": "ro", "~/pipe": "ro"})
-    said = bench.refusal(
-        verdict(grant("~/data/file"), grant("~/data", True), grant("~/pipe", True))
-    )
+    me.make({"~/file": ""})
+    me.job(dirs={"~/file": "ro"}, files={"~/data": "ro", "~/pipe": "ro"})
+    said = bench.refusal(verdict(grant("~/file"), grant("~/data", True), grant("~/pipe", True)))
     assert (said.count("not a folder"), said.count("not a regular file")) == (1, 2)
 
 
@@ -202,7 +201,7 @@ def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
     monkeypatch.setenv("TOKEN", "the daemon's own")
     declared = {"TOKEN": {"inherit": True, "default": "x"}, "MODE": "declared"}
     me.job(env_vars=declared)
-    assert "neither sent nor dropped" in bench.refusal(verdict())
+    assert "gave it no value" in bench.refusal(verdict())
     sent = wire.Variables({"TOKEN": b"sent", "MODE": b"forged", "LD_PRELOAD": b"undeclared"})
     assert bench.approval(verdict(), variables=sent).variables == {
         "TOKEN": b"sent",
@@ -214,7 +213,7 @@ def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
 
     me.job(echo="hello", env_vars=declared)
     assert bench.approval(verdict()).variables == {}
-    assert "neither sent" in bench.refusal(verdict(), shell=True)
+    assert "gave it no value" in bench.refusal(verdict(), shell=True)
 
 
 def test_a_missing_task_or_file_points_at_sync_in_a_session(me, bench):
@@ -245,3 +244,11 @@ def test_a_boxs_own_socket_is_opened_through_no_link(me, bench):
     )
     with pytest.raises(OSError, match="it is a link"):
         bench.opener.own_socket(folder, "link")
+
+
+def test_a_sessions_home_may_lack_only_what_is_writable(me, bench):
+    me.job(dirs={"~/new": "ro"})
+    assert "session's own home" in bench.refusal(verdict(grant("~/new")), lane="session")
+    me.job(dirs={"~/new": "rw"})
+    bench.binds(verdict(grant("~/new", read_only=False)), lane="session")
+    assert (me.path("kept/new").exists(), me.path("~/new").exists()) == (True, False)

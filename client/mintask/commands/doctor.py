@@ -1,6 +1,7 @@
 """`mintask doctor`: tries what a run needs, and gives the cure for what fails."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable, Iterator
 
@@ -13,6 +14,7 @@ from mintask_shared.options import Options
 from mintask_shared.report import paint
 from mintask_shared.store import Store, draft_name
 
+_BUBBLEWRAP_WITHOUT_RACE = [0, 12]
 _LANDLOCK_WITH_SCOPES = 6
 _COLOURS = {"ok": "32", "warning": "1;33", "FAILED": "1;31"}
 
@@ -70,6 +72,15 @@ def _box() -> Iterator[Finding]:
         request = wire.Probe(places.home(), places.chosen_program("bwrap"))
         probed: wire.Probed = link.ask(request, wire.Probed)
     yield "bubblewrap", f"{probed.version} at {probed.bwrap}"
+    if [int(number) for number in re.findall(r"\d+", probed.version)] < _BUBBLEWRAP_WITHOUT_RACE:
+        yield (
+            "bubblewrap",
+            Problem(
+                "it follows links in mount destinations",
+                "a running box could race a starting one into making empty files on the host",
+                "upgrade bubblewrap to 0.12 or later",
+            ),
+        )
     yield "user namespaces", "a real box started and ran a command"
     if probed.landlock >= _LANDLOCK_WITH_SCOPES:
         yield "Landlock", f"ABI {probed.landlock}; a box cannot reach the host's abstract sockets"

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from mintask import console, daemon, launch, ssh, streams
+from mintask import console, daemon, launch, repository, ssh, streams
 from mintask.approval import approve, why_nobody_can_answer
 from mintask.judgement import Case, Judgement
 from mintask_shared import arguments, places, project, wire
@@ -33,6 +33,8 @@ def create(flags: Options, name: str) -> int:
     judgement = launch.approve_or_record(case, flags, None, name)
     home = judgement.rules.home
     _copy(wire.CreateSession(name, case.project, home, judgement.verdict(), judgement.variables()))
+    if repository.pointed_to(case.project):
+        console.remark("git will not work in it, as this project's repository is kept elsewhere")
     console.remark(f"created session {name}; enter it with: mintask session attach {name}")
     return 0
 

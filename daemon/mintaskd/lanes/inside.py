@@ -19,7 +19,7 @@ from mintask_shared.report import render
 from mintask_shared.runlog import Recorder
 from mintask_shared.store import Store, draft_name
 from mintask_shared.text import columns, shell_line
-from mintaskd import command, listeners
+from mintaskd import command, fixtures, listeners
 from mintaskd.enforce import enforce, read_task, read_task_file
 from mintaskd.jobs import as_failure
 from mintaskd.plan import Bind
@@ -150,7 +150,7 @@ class _Lane:
         recorder.handed_over()
         return Answer(
             command=tuple(map(os.fsencode, invocation)),
-            environment=approval.variables,
+            environment=fixtures.with_mintask_on_path(approval.variables),
             folder="" if task.inherit_cwd else request.project,
         )
 

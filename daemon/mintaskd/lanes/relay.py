@@ -130,6 +130,7 @@ class Relay:
     def _stdout_closed(self, _packet: object) -> bool:
         # ssh throws away what it had buffered, and never gives that part of the window back.
         self._may_never_drain = True
+        vars(self._channel)["close"] = self._channel.abort  # Or `exit` would wait for the window.
         self._read_outputs()
         self._close_outputs([fd for fd, stream in self._outputs.items() if stream is None])
         return True
@@ -175,5 +176,3 @@ class Relay:
                 newline = "\r\n" if self._is_terminal else "\n"
                 self._channel.write(text.replace("\n", newline).encode(), stream)
             self._channel.exit(code)
-        if self._may_never_drain:
-            self._channel.abort()
