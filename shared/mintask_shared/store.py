@@ -191,7 +191,12 @@ def write_record(folder: int, record: Record, name: str = RECORD) -> None:
 
 
 def is_alive(pid: int) -> bool:
-    return os.path.exists(f"/proc/{pid}")
+    """A process that has died counts as dead even while nobody has reaped it."""
+    try:
+        with open(f"/proc/{pid}/status", "rb") as status:
+            return b"\nState:\tZ" not in status.read()
+    except OSError:
+        return False
 
 
 def draft_name() -> str:
