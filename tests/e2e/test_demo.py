@@ -1,0 +1,8 @@
+from tests.support.replica import CHECKOUT
+
+
+def test_the_demo_passes_and_leaves_no_trace(me):
+    before = sorted(me.base.rglob("*"))
+    done = me.call(CHECKOUT / "scripts/demo", env={"TMPDIR": str(me.base)})
+    assert "Buy milk." in done.stdout
+    assert sorted(me.base.rglob("*")) == before

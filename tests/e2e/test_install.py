@@ -1,0 +1,35 @@
+"""mintask as people install it, away from the checkout."""
+
+import os
+import sys
+import venv
+
+import pytest
+
+from tests.support.replica import copy_checkout
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_runs_on_every_lane(me, origin):
+    copy_checkout(source := me.path("source"))
+    # pip needs the real environment, for its index and certificates, but must cache nothing there.
+    env = {name: value for name, value in os.environ.items() if name != "HOME"}
+    pip = (sys.executable, "-m", "pip", "--no-cache-dir", "--quiet")
+    if origin == "wheel":
+        me.call(*pip, "wheel", "--no-deps", "-w", me.base, source, env=env, timeout=600)
+        (package,) = me.base.glob("*.whl")
+    else:
+        for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
+            me.git(*words, cwd=source)
+        package = f"git+file://{source}"
+    # With --copies the interpreter lies in the home, where no box can see it.
+    venv.create(prefix := me.path("~/.local/pipx/mintask"), symlinks=origin == "git")
+    me.call(*pip, "--python", prefix / "bin/python", "install", package, env=env, timeout=600)
+    me.call("rm", "-rf", source)
+
+    mintask = prefix / "bin/mintask"
+    me.tasks(job={"bash": "mintask run inner; ls -A ~"}, inner={"bash": "echo inner"})
+    assert me.call(mintask, "run", "job").stdout == "inner\nwork\n"
+    me.call(mintask, "session", "create", "box")
+    assert me.call(mintask, "session", "run", "box", "job").stdout == "inner\nwork\n"
