@@ -1,0 +1,145 @@
+"""After a fault nothing is torn, no box is orphaned, and the next run works."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import time
+from contextlib import suppress
+
+import pytest
+
+from mintask import policy
+from tests.support.account import MINTASK, bwrap, is_running, processes_naming, wait_until
+
+LANES = {"host": ("run", "job"), "session": ("session", "run", "box", "job")}
+
+
+@pytest.fixture
+def marker(me):
+    """Text in the command line of every process of the task `job`, and of nothing else."""
+    text = f"marker-{os.urandom(6).hex()}"
+    me.tasks(job={"bash": f"echo ready; sleep 60; : {text}"}, next={"bash": "echo fine"})
+    return text
+
+
+def kill(me, victim, client, daemon):
+    ssh = processes_naming("-oProxyCommand=") if victim == "ssh" else []
+    ours = set(ssh) & set(processes_naming(str(me.state)))
+    for pid in {"client": [client.pid], "daemon": [daemon], "ssh": ours}[victim]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return victim != "ssh" or bool(ours)
+
+
+def assert_all_is_well(me, client, marker):
+    assert "Traceback" not in client.communicate(timeout=30)[1]
+    wait_until(lambda: not processes_naming(marker))
+    assert me.mintask("run", "next").stdout == "fine\n"
+    wait_until(lambda: "running" not in me.mintask("log").stdout)
+    wait_until(lambda: not [*me.state.glob("runs/.draft*"), *me.state.glob("boxes/*")])
+
+
+CASES = [
+    ("host", "client"),
+    ("host", "daemon"),
+    *(("session", v) for v in ("client", "daemon", "ssh")),
+]
+
+
+@pytest.mark.parametrize(("lane", "victim"), CASES)
+@pytest.mark.parametrize("stage", ["building", "running"])
+def test_a_kill_at_a_known_stage(me, marker, lane, victim, stage):
+    # Until it has built the box, bubblewrap has not yet tied itself to the daemon.
+    pause = f'#!/bin/sh\n[ "$1" = --help ] || {{ echo building; sleep 60; }}\nexec {bwrap()} "$@"'
+    me.make({"paused-bwrap": pause})
+    me.session()
+    env = {"MINTASK_BWRAP": str(me.path("paused-bwrap"))} if stage == "building" else {}
+    client = me.spawn(*LANES[lane], env=me.environ | env)
+    assert client.stdout.readline() == ("building\n" if env else "ready\n")
+    assert processes_naming(marker)
+    assert kill(me, victim, client, me.daemon_pid())
+    assert_all_is_well(me, client, marker)
+    assert client.returncode == (-signal.SIGKILL if victim == "client" else 125)
+
+
+@pytest.mark.parametrize(("lane", "victim"), CASES)
+def test_a_kill_at_any_moment(me, marker, length, lane, victim):
+    me.session()
+    moments = random.Random(0)
+    for _ in range(length(2, 25)):
+        me.in_session("true")
+        daemon = me.daemon_pid()
+        client = me.spawn(*LANES[lane])
+        time.sleep(moments.uniform(0.03, 0.2))
+        kill(me, victim, client, daemon)
+        time.sleep(0.05)
+        client.kill()  # If it came too early to matter, the task is running happily.
+        assert_all_is_well(me, client, marker)
+
+
+def test_a_daemon_killed_in_a_copy_leaves_no_half_made_session(me):
+    me.job()
+    me.make({"./big": bytes(16 << 20)})
+    for number in range(500):
+        os.link(me.path("./big"), me.path(f"./big{number}"))
+    client = me.spawn("session", "create", "box")
+    wait_until(lambda: list(me.state.glob("sessions/.draft*/workspace/big*")))
+    me.kill_daemon()
+    assert client.wait(30) == 125
+    assert json.loads(me.mintask("session", "list", "--json").stdout) == []
+    me.output()
+    wait_until(lambda: os.listdir(me.state / "sessions") == [])
+
+
+def test_a_client_killed_while_saving_tears_no_policy(me, length):
+    me.policy(allow=[f"/old/{number}" for number in range(300)])
+    moments = random.Random(0)
+    for number in range(length(4, 60)):
+        client = me.spawn("policy", "allow", f"/new/{number}")
+        time.sleep(moments.uniform(0.05, 0.3))
+        client.kill()
+        client.communicate()
+        assert len(policy.load(str(me.policy_path)).sections[0].rules) >= 300
+    me.mintask("policy", "allow", "/last")
+    assert os.listdir(me.policy_path.parent) == ["user_policy.toml"]
+
+
+@pytest.mark.parametrize("gone", ["", "control.sock"])
+def test_deleting_the_state_under_a_running_daemon(me, gone):
+    me.job("echo ready; cat")
+    client = me.spawn("run", "job", stdin=-1)
+    client.stdout.readline()
+    old = me.daemon_pid()
+    (os.unlink if gone else shutil.rmtree)(me.state / gone)
+    assert me.output() == "ready\n"
+    assert client.communicate("still here", timeout=30)[0] == "still here"
+    wait_until(lambda: not is_running(old))
+    assert me.output() == "ready\n"
+
+
+def test_a_full_disk_tears_nothing_and_stops_no_run(me):
+    me.job()
+    me.make({"./payload": bytes(8192), "disk/.keep": ""})
+    script = """
+        export XDG_STATE_HOME=$1/state XDG_CONFIG_HOME=$1/config
+        trap '"$0" daemon stop --force >&2' EXIT
+        step() { "$0" "$@" >&2; echo "$1 $?"; }
+        step policy allow /first; step run job
+        cat /dev/zero > "$1/filler"
+        step run job; step policy allow /second; step session create box
+        rm "$1/filler"
+        step log; step policy check; step session create box; step run job
+        grep -c '"/' "$1"/config/mintask/*; find "$1" -name '.draft*' -o -name '*.new'
+    """
+    disk = str(me.path("disk"))
+    small = [bwrap(), "--dev-bind", "/", "/", "--size", str(1 << 20), "--tmpfs", disk]
+    done = me.call(*small, "bash", "-c", script, MINTASK, disk)
+    assert done.stdout.split("\n") == [
+        *("policy 0", "run 0"),
+        *("run 0", "policy 78", "session 125"),
+        *("log 0", "policy 0", "session 0", "run 0"),
+        *("1", ""),
+    ]
+    assert done.stderr.count("No space left on device") == 4

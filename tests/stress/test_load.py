@@ -1,0 +1,56 @@
+import json
+import os
+import re
+from pathlib import Path
+
+from tests.support import direct
+from tests.support.account import wait_until
+
+
+def test_many_runs_from_a_cold_start_all_succeed_on_one_daemon(me, length):
+    me.job()
+    clients = [me.spawn("run", "job") for _ in range(length(20, 100))]
+    assert [client.communicate(timeout=120) for client in clients] == [("done\n", "")] * len(
+        clients
+    )
+    records = json.loads(me.mintask("log", "--json").stdout)
+    assert [record["recorder"] for record in records] == [me.daemon_pid()] * len(clients)
+
+
+def test_a_daemons_descriptors_threads_children_and_memory_stay_flat(me, length):
+    me.make({"~/data/f": ""})
+    me.policy(allow="~/data")
+    me.job(dirs={"~/data": "rw"})
+    me.session()
+    process = Path(f"/proc/{me.daemon_pid()}")
+    approved = direct.verdict(direct.grant("~/data", read_only=False))
+
+    def work(runs):
+        for number in range(runs):
+            assert direct.run(me, approved)[1] == "done\n"
+            if number % 10 == 0:
+                assert direct.run(me, None)[0].code == 77
+                me.mintask("session", "run", "box", "job")
+
+    def held():
+        children = [s for s in Path("/proc").glob("[0-9]*/status") if is_child(s)]
+        return len(os.listdir(process / "fd")), len(os.listdir(process / "task")), len(children)
+
+    def is_child(status):
+        try:
+            return f"PPid:\t{process.name}\n" in status.read_text()
+        except OSError:
+            return False
+
+    def kibibytes():
+        return int(re.search(r"VmRSS:\s+(\d+)", (process / "status").read_text())[1])
+
+    work(30)
+    before, memory = held(), kibibytes()
+    work(length(100, 1000))
+    wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
+    print(
+        f"descriptors, threads, children: {before} then {held()}; KiB: {memory} then {kibibytes()}"
+    )
+    assert kibibytes() - memory < 4096
+    assert len(os.listdir(me.state / "runs")) <= 1000
