@@ -50,12 +50,9 @@ def approve(case: Case, flags: Options) -> Judgement:
 
     for decision in judgement.decisions:
         if decision.outcome == "ignored" and decision.role in ("patch", "seed", "variable"):
-            why = (
-                f"it meets {decision.rule}"
-                if decision.rule and decision.rule.written_at
-                else "you skipped it"
+            console.remark(
+                f"left out {decision.declaration}: {refusals.word(decision, judgement.rules).cause}"
             )
-            console.remark(f"left out {decision.declaration}: {why}")
     return judgement
 
 

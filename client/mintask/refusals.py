@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from mintask.decision import Decision
 from mintask.judgement import Judgement
+from mintask.policy import Rule
 from mintask.rules import Rules
 from mintask_shared.errors import Level, Problem
 from mintask_shared.records import Reason
@@ -95,7 +96,7 @@ def word(decision: Decision, rules: Rules) -> Wording:
 
 def _narrower(decision: Decision) -> str:
     if decision.role == "project":
-        return "keep the project in a folder of its own, apart from mintask's files"
+        return "keep the project in a folder of its own, with mintask's files outside it"
     return (
         "list a narrower path in your policy"
         if decision.role == "box"
@@ -106,13 +107,14 @@ def _narrower(decision: Decision) -> str:
 def _by_rules(decision: Decision, rules: Rules, found: str) -> Wording:
     way = _way(decision, rules)
     if decision.rule:
-        where = f" ({rules.policy.where(decision.rule)})" if decision.rule.written_at else ""
-        fix = f"a deny outranks every allow. Do without this, or change that rule{where}"
+        where = rules.policy.where(decision.rule)
+        fix = f"no allow outranks a deny; do without this, or change the rule at {where}"
         return Wording(
-            f"{found} meets {decision.rule}{way}", fix if decision.outcome == "refused" else ""
+            f"{found} meets {_cited(decision.rule)}{way}",
+            fix if decision.outcome == "refused" else "",
         )
     if decision.outcome == "allowed":
-        return Wording(" and ".join(map(str, decision.rules)) + way)
+        return Wording(" and ".join(map(_cited, decision.rules)) + way)
     if decision.role == "variable":
         return Wording(f"no rule lets a task read {decision.key} from your environment")
     names = " or ".join(map(rules.abbreviate, decision.undecided_forms))
@@ -121,6 +123,10 @@ def _by_rules(decision: Decision, rules: Rules, found: str) -> Wording:
     for_reading = (rules.for_path(name, read_only=True) for name in decision.undecided_forms)
     only = "".join(f'; {rule} is for "ro" alone' for rule in filter(None, for_reading))
     return Wording(f"no rule allows writing {names}{way}{only}")
+
+
+def _cited(rule: Rule) -> str:
+    return str(rule) if rule.written_at else f"{rule} (your answer at the prompt)"
 
 
 def _way(decision: Decision, rules: Rules) -> str:

@@ -29,7 +29,7 @@ def fold(text: str, width: int | None, first: str = "", later: str = "") -> str:
 
 
 def render(problems: Iterable[Problem], width: int | None = None, colour: bool = False) -> str:
-    return "".join(f"{line}\n" for problem in problems for line in _lines(problem, width, colour))
+    return "\n".join("\n".join(_lines(problem, width, colour)) + "\n" for problem in problems)
 
 
 def _lines(problem: Problem, width: int | None, colour: bool) -> Iterable[str]:

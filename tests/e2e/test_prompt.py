@@ -44,6 +44,11 @@ def test_the_question_shows_project_task_kind_mode_and_every_form_in_80_columns(
     assert max(map(len, screen.text.splitlines())) < 80
 
 
+def test_the_log_tells_an_answer_from_a_rule(me):
+    me.screen("run", "job").expect(CUE).send("y\n").exit_code()
+    assert "your answer at the prompt" in me.mintask("log", "--json").stdout
+
+
 def test_what_was_typed_ahead_is_no_answer(me):
     screen = me.screen("-c", 'read _; exec "$0" run job', MINTASK, program="sh").send("go\na\n")
     assert screen.expect(CUE).send("\n").exit_code() == 77
