@@ -21,6 +21,7 @@ _PUBLIC_SETTINGS = (
     "/etc/hosts",
     "/etc/ld.so.cache",
     "/etc/manpath.config",
+    "/etc/maven/logging",  # m2.conf loads this. settings.xml, which holds passwords, stays out.
     "/etc/maven/m2.conf",
     "/etc/mime.types",
     "/etc/nsswitch.conf",
