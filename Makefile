@@ -1,5 +1,5 @@
 # Everything is installed inside the checkout: .venv/, and .tools/ for what the system lacks.
-RUN := . .tools/env && .venv/bin/python
+RUN := . ./.tools/env && .venv/bin/python
 
 .PHONY: setup demo test lint stress bench mutate
 
@@ -7,7 +7,7 @@ setup:
 	@scripts/setup
 
 demo: setup
-	@. .tools/env && scripts/demo
+	@. ./.tools/env && scripts/demo
 
 lint: setup
 	$(RUN) -m ruff check
