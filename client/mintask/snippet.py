@@ -48,11 +48,16 @@ def to_paste(new: Sequence[Rule], policy: Policy) -> str:
         f"{key[-1]} under [{toml_key(*key[:-1])}]" for key in wanted if _is_written(key, policy)
     ]
     tables = {f"[{toml_key(*key[:-1])}]" for key in wanted if _is_written(key[:-1], policy)}
-    how = "add this"
-    if tables:
-        how += f" to the {' and '.join(sorted(tables))} that you have, without a second header"
+    steps = []
     if lists:
-        how += f", and replace your {' and '.join(sorted(lists))} with the merged list below"
+        steps.append(f"replace your {' and '.join(sorted(lists))} with the merged list below")
+    if len(lists) < len(wanted):
+        steps.append("add the rest" if lists else "add this")
+        if tables:
+            steps[-1] += (
+                f" to the {' and '.join(sorted(tables))} that you have, with no second header"
+            )
+    how = ", and ".join(steps)
     return console.prose(f"In {policy.path}, {how}:") + "\n" + as_toml(merged.values()) + "\n"
 
 
