@@ -7,7 +7,7 @@ from msgspec import Struct
 from mintask_shared import options, parameters, placeholders
 from mintask_shared.errors import USAGE, Failure
 from mintask_shared.task import Parameter, Task
-from mintask_shared.text import columns, nearest, printable, shell_word
+from mintask_shared.text import IN_PROSE, columns, nearest, printable, shell_word
 
 
 class Arguments(Struct, frozen=True):
@@ -77,6 +77,10 @@ def _flag(parameter: Parameter) -> str:
     return f"--{parameter.name} {'|'.join(parameter.choices) or parameter.scalar.upper()}"
 
 
+def listing(tasks: Sequence[Task]) -> str:
+    return columns(((task.name, task.description) for task in tasks), keep=IN_PROSE)
+
+
 def help_text(task: Task) -> str:
     def explained(parameter: Parameter) -> str:
         default = parameter.default
@@ -87,7 +91,7 @@ def help_text(task: Task) -> str:
     example = " ".join(["mintask run", shell_word(task.name), *required])
     sections = [
         f"usage: {printable(_synopsis(task))}\n",
-        printable(task.description) + "\n" if task.description else "",
+        printable(task.description, IN_PROSE) + "\n" if task.description else "",
         columns((f"  {_flag(p)}", explained(p)) for p in task.parameters),
         columns((f"  asks for {patch}",) for patch in task.patches),
         f"example:\n  {printable(example)}\n",
@@ -104,4 +108,4 @@ def _example(parameter: Parameter) -> str:
 def echo_text(task: Task, arguments: Arguments) -> str:
     """What an echo task prints. No box stands between it and the terminal, so it is escaped."""
     text = " ".join([placeholders.fill(task.template[0], arguments.values), *arguments.rest])
-    return printable(text, keep="\n\t") + "\n"
+    return printable(text, keep=IN_PROSE + "\n\t") + "\n"

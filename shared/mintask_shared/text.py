@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 _NEEDS_NO_QUOTES = re.compile(r"(?:~/)?[\w@%+=:,./-]+", re.ASCII)
 
+# Joiners and wide or unbreakable spaces: at home in a sentence, though suspicious in a path.
+IN_PROSE = "\u00a0\u200c\u200d\u202f\u3000"
+
 
 def printable(text: str, keep: str = "") -> str:
     """Spell out every character that could move the cursor, hide text or reorder it."""
@@ -51,8 +54,8 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return next(iter(difflib.get_close_matches(word[:100], short, 1, cutoff)), None)
 
 
-def columns(rows: Iterable[tuple[str, ...]]) -> str:
+def columns(rows: Iterable[tuple[str, ...]], keep: str = "") -> str:
     """Rows of cells as aligned, printable lines."""
-    table = [[printable(cell) for cell in row] for row in rows]
+    table = [[printable(cell, keep) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*table, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in table)

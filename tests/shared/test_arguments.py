@@ -87,3 +87,8 @@ def test_help_shows_each_argument_and_an_example():
     text = arguments.help_text(TASK)
     assert "shout (default: false)" in text
     assert "mintask run t --who text" in text
+
+
+def test_an_emoji_or_an_unbreakable_space_is_printed_as_it_is():
+    text = "\U0001f469\u200d\U0001f4bb\u00a0!"
+    assert arguments.echo_text(TASK, bind("--who", text)[0]).startswith(text)

@@ -1,9 +1,9 @@
 """`mintask list`"""
 
 from mintask import console, launch
+from mintask_shared import arguments
 from mintask_shared.options import Options
 from mintask_shared.task import Task
-from mintask_shared.text import columns
 
 
 def list_tasks(flags: Options, json: bool) -> int:
@@ -12,7 +12,7 @@ def list_tasks(flags: Options, json: bool) -> int:
     if json:
         console.out_json([_as_json(task) for task in tasks])
     else:
-        console.out(columns((task.name, task.description) for task in tasks))
+        console.out(arguments.listing(tasks))
     console.say(*task_file.warnings, *(w for task in tasks for w in task.warnings), *faults)
     if not task_file.names:
         console.remark(f"{task_file.document.path} declares no task")

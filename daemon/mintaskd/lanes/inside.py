@@ -12,13 +12,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from msgspec import field
 from msgspec.structs import replace
 
-from mintask_shared import __version__, options, places, wire
+from mintask_shared import __version__, arguments, options, places, wire
 from mintask_shared.errors import REFUSED, Failure
 from mintask_shared.nofollow import closing
 from mintask_shared.report import render
 from mintask_shared.runlog import Recorder
 from mintask_shared.store import Store, draft_name
-from mintask_shared.text import columns, shell_line
+from mintask_shared.text import shell_line
 from mintaskd import command, fixtures, listeners
 from mintaskd.enforce import enforce, read_task, read_task_file
 from mintaskd.jobs import as_failure
@@ -112,7 +112,7 @@ class _Lane:
             return self._run(run[0], run[1:], flags, ask)
         if words == ["list"]:
             tasks, faults = read_task_file(self._request).sound_tasks()
-            return Answer(0, render(faults), columns((t.name, t.description) for t in tasks))
+            return Answer(0, render(faults), arguments.listing(tasks))
         if words == ["--version"]:
             return Answer(output=f"mintask {__version__}\n")
         if flags.help or not words or words[0] in ("run", "task"):
