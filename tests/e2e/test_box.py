@@ -176,7 +176,7 @@ def python_in_a_box(code):
     return f"{runner}; sh /tmp/python 2>&1 <<'END'\n{code}\nEND"
 
 
-def connect_script(address, then="print(s.makefile().buffer.read())"):
+def connect_script(address, then="print(s.makefile('rb').read())"):
     connect = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({address!r})"
     return python_in_a_box(f"{connect}; {then}")
 
