@@ -28,6 +28,9 @@ def main(argv: list[str]) -> int:
         fix = "put that right, then try again; `mintask doctor` checks the set-up"
         console.say(Problem("mintask could not go on", describe(error), fix))
         return NO_BOX
+    except Exception as error:
+        console.say(Problem("mintask hit a bug", repr(error), "please report it, with the command"))
+        return NO_BOX
 
 
 def _fill_closed_streams() -> None:

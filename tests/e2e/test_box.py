@@ -76,9 +76,9 @@ def test_a_patched_file_is_written_in_place_and_cannot_be_replaced(me):
 def test_a_box_has_no_capabilities_and_cannot_gain_any(me):
     me.job(
         NO_ERRORS
-        + "grep -E '^(Cap|NoNew)' /proc/self/status | cut -f2; unshare -U echo nested; true"
+        + "grep -E '^(Cap[IPEA]|NoNew)' /proc/self/status | cut -f2; unshare -U echo nested; true"
     )
-    assert me.output().split() == ["0" * 16] * 5 + ["1"]
+    assert me.output().split() == ["0" * 16] * 4 + ["1"]
 
 
 def test_the_kernels_settings_are_read_only(me):

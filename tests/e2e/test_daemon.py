@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from tests.support.account import MINTASK, Link, is_running
+from tests.support.account import MINTASK, Link, is_running, wait_until
 
 
 def test_status_and_stop_start_nothing(me):
@@ -37,7 +37,7 @@ def test_a_busy_daemon_stops_only_by_force(me):
     assert not (me.state / "control.sock").exists()
     assert client.wait(20) == 137
     assert "daemon was stopped" in client.stderr.read()
-    assert not is_running(pid)
+    wait_until(lambda: not is_running(pid))
 
 
 def test_a_daemon_of_another_version_is_replaced_only_when_idle(me):

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -246,11 +247,16 @@ def test_an_unreadable_file_fails_the_copy_by_name(me, unprivileged):
 
 def test_a_long_copy_shows_progress_holds_up_no_run_and_can_be_interrupted(me):
     me.job()
-    me.make({"./big": bytes(32 << 20)})
-    for number in range(1000):
-        os.link(me.path("./big"), me.path(f"./big{number}"))
+    me.make_project_slow_to_copy()
+    me.mintask("daemon", "start")
+    daemon = me.daemon_pid()
     client = me.spawn("session", "create", "box")
-    assert "MiB" in client.stderr.readline()
+    wait_until(lambda: list(me.state.glob("sessions/.draft*")))
+    # Progress shows after a second, however fast this machine is.
+    os.kill(daemon, signal.SIGSTOP)
+    time.sleep(1)
+    os.kill(daemon, signal.SIGCONT)
+    assert "entries" in client.stderr.readline()
     assert me.output() == "done\n"
     client.send_signal(signal.SIGINT)
     assert client.wait(20) == 130

@@ -6,7 +6,7 @@ import termios
 
 import pytest
 
-from tests.support.account import MINTASK, wait_until
+from tests.support.account import MINTASK, Link, wait_until
 
 
 @pytest.fixture(params=["host", "session"])
@@ -134,3 +134,11 @@ def test_runs_that_share_a_terminal_leave_it_as_it_was(me):
     script = '("$0" run first; touch 3) <&0 & until [ -e 1 ]; do sleep 0.02; done; "$0" run second'
     screen = me.screen("-c", script, MINTASK, program="bash")
     assert (screen.exit_code(), screen.is_restored) == (0, True)
+
+
+def test_a_long_walk_shows_progress_and_can_be_interrupted(me):
+    for level in range(30):
+        me.make({f"~/{level}/{name}": Link(f"../{level + 1}") for name in "ab"})
+    me.policy(allow="~/0", deny="*.pem", walk_limit=5_000_000)
+    me.job(dirs={"~/0": "ro"})
+    assert me.screen("run", "job").expect("entries of").send("\x03").exit_code() == 130

@@ -81,11 +81,9 @@ def test_a_kill_at_any_moment(me, marker, length, lane, victim):
 
 def test_a_daemon_killed_in_a_copy_leaves_no_half_made_session(me):
     me.job()
-    me.make({"./big": bytes(16 << 20)})
-    for number in range(500):
-        os.link(me.path("./big"), me.path(f"./big{number}"))
+    me.make_project_slow_to_copy()
     client = me.spawn("session", "create", "box")
-    wait_until(lambda: list(me.state.glob("sessions/.draft*/workspace/big*")))
+    wait_until(lambda: list(me.state.glob("sessions/.draft*/workspace/many")))
     me.kill_daemon()
     assert client.wait(30) == 125
     assert json.loads(me.mintask("session", "list", "--json").stdout) == []

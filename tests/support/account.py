@@ -114,6 +114,12 @@ class Account:
                 if path.read_bytes().startswith(b"#!"):
                     path.chmod(0o755)
 
+    def make_project_slow_to_copy(self):
+        """Many entries, but hardly any room on the disk."""
+        self.make({"./many/0": ""})
+        for number in range(1, 60_000):
+            os.link(f"{self.project}/many/0", f"{self.project}/many/{number}")
+
     def policy(self, text=None, **patches):
         self.make(
             {"~/.config/mintask/user_policy.toml": text or tomli_w.dumps({"patches": patches})}
@@ -143,7 +149,7 @@ class Account:
             cwd=cwd or self.project,
             **options,
         )
-        assert "Traceback" not in str(done.stderr), done.stderr
+        assert not re.search("Traceback|hit a bug", str(done.stderr)), done.stderr
         assert code in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done
 

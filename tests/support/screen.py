@@ -48,7 +48,7 @@ class Screen:
             self._take(0.02)
         while self._take(0.05):
             pass
-        assert "Traceback" not in self.text, self.text
+        assert "Traceback" not in self.text and "hit a bug" not in self.text, self.text
         return self.process.returncode
 
     @property
