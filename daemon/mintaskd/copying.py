@@ -72,8 +72,14 @@ def _copy_entry(level: _Level, name: str, advance: Advance) -> list[_Level]:
 def _enter(level: _Level, name: str, handle: int, mode: int) -> _Level:
     with ExitStack() as held:
         source = held.enter_context(closing(nofollow.open_folder(handle)))
-        with suppress(FileNotFoundError, IsADirectoryError):
-            os.unlink(name, dir_fd=level.target)  # A link or a file where the folder belongs.
+        with suppress(FileNotFoundError):
+            found = os.lstat(name, dir_fd=level.target).st_mode
+            if stat.S_ISREG(found):
+                raise OSError(
+                    errno.ENOTDIR, "the session has a file there, and a copy deletes none"
+                )
+            if not stat.S_ISDIR(found):
+                os.unlink(name, dir_fd=level.target)
         with suppress(FileExistsError):
             os.mkdir(name, 0o700, dir_fd=level.target)
         target = held.enter_context(closing(open_owned(level.target, name)))

@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+from mintask_shared import keys, nofollow
+from mintask_shared.errors import REFUSED, Failure, describe
 from mintask_shared.records import Lane, SessionRecord
 from mintask_shared.wire import Caller, Variables
 
@@ -33,3 +35,17 @@ class Request(Struct, frozen=True, kw_only=True):
 
     repository: str | None = None
     guard_git: bool = False
+
+
+def open_project(project: str, home: str) -> int:
+    if not keys.is_normal(project) or not keys.is_normal(home) or home == "/":
+        raise bad_request("the project and the home must be plain absolute paths")
+    try:
+        return nofollow.open_absolute(project)
+    except OSError as error:
+        fix = "check that the project is still there"
+        raise Failure.of(REFUSED, f"the project {project}", describe(error), fix) from None
+
+
+def bad_request(cause: str) -> Failure:
+    return Failure.of(REFUSED, "a bad request", cause, "run the task through `mintask`")

@@ -1,6 +1,5 @@
 """Sessions: a copy of a project and a home of its own, kept in the store."""
 
-import hashlib
 import os
 import socket
 import time
@@ -15,11 +14,10 @@ from mintask_shared.nofollow import closing
 from mintask_shared.records import SessionRecord
 from mintask_shared.store import Store, write_record
 from mintask_shared.task import Seed
-from mintaskd import copying
+from mintaskd import copying, gitsync
 from mintaskd.enforce import enforce, read_task_file
 from mintaskd.jobs import Job
-from mintaskd.lanes.host import open_project
-from mintaskd.request import Request, Session
+from mintaskd.request import Request, Session, open_project
 from mintaskd.sources import Opener, Source
 
 _PROGRESS_SECONDS = 0.2
@@ -75,9 +73,8 @@ def create(
                     _plant(seed, source, home, advance)
             if keys.within(message.project, message.home):
                 # Where the workspace is mounted, which a read-only home could not be given later.
-                with suppress(OSError):
-                    way = keys.below(message.project, message.home)
-                    os.close(nofollow.open_beneath(home, way, create=True))
+                way = keys.below(message.project, message.home)
+                os.close(nofollow.open_folder(home, *way, shown="~", create=True))
             now = time.time()
             record = SessionRecord(
                 project=message.project,
@@ -85,7 +82,7 @@ def create(
                 created=now,
                 synced=now,
                 variables=approval.variables,
-                git_refs=_git_refs(workspace),
+                git_digest=gitsync.digest(workspace),
             )
             write_record(draft, record)
             advance.check_wanted()
@@ -102,47 +99,27 @@ def _plant(seed: Seed, source: Source, home: int, advance: copying.Advance) -> N
 
 
 def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outcome:
-    with ExitStack() as stack:
+    advance = _Progress(job, client)
+    with ExitStack() as stack, _explained(f'session "{name}" was only partly synced'):
         session = open_session(store, name, stack)
-        record = session.record
+        record, workspace = session.record, session.workspace
         project = stack.enter_context(closing(open_project(record.project, record.home)))
-        # Copying the project's refs over the session's would lose every commit made there.
-        has_own_history = _git_refs(session.workspace) != record.git_refs
-        skip = {".git"} if has_own_history else set()
-        try:
-            with _explained(f'session "{name}" was only partly synced'):
-                if not has_own_history:
-                    _forget_copied_refs(project, session.workspace)
-                advance = _Progress(job, client)
-                copying.copy_tree(project, session.workspace, record.project, advance, skip)
-        finally:
-            refs = record.git_refs if has_own_history else _git_refs(session.workspace)
-            store.update("sessions", name, SessionRecord, lambda old: replace(old, git_refs=refs))
-        store.update("sessions", name, SessionRecord, lambda old: replace(old, synced=time.time()))
-    if not has_own_history:
+        skip = [".git"] if gitsync.has_repository(workspace) else []
+        copying.copy_tree(project, workspace, record.project, advance, skip)
+        is_fresh = not skip
+        if is_wanted := bool(skip) and gitsync.has_repository(project):
+            shelf = stack.enter_context(closing(store.open("sessions")))
+            is_fresh = gitsync.refresh(project, workspace, record.git_digest, shelf, advance)
+        digest = gitsync.digest(workspace) if is_fresh else record.git_digest
+        now = time.time()
+        store.update(
+            "sessions", name, SessionRecord, lambda old: replace(old, synced=now, git_digest=digest)
+        )
+    if is_fresh or not is_wanted:
         return wire.Outcome(0)
-    cause = "the session's repository has commits, branches or settings of its own"
+    cause = "the session's repository has changes of its own"
     fix = f"move commits with git itself; `mintask session ssh-config {name}` sets that up"
     return wire.Outcome(0, (Problem(".git was left as it is", cause, fix, level="note"),))
-
-
-def _forget_copied_refs(project: int, workspace: int) -> None:
-    """After `git gc` on the host, a ref file from the last copy would outrank the newer list."""
-    with suppress(OSError), closing(nofollow.open_folder(workspace, ".git")) as git:
-        os.close(nofollow.open_folder(project, ".git", "refs"))
-        removal.remove(git, "refs")
-
-
-def _git_refs(workspace: int) -> str:
-    """A digest that changes when a branch, a tag, HEAD or the configuration does."""
-    seen = []
-    with suppress(OSError), closing(nofollow.open_folder(workspace, ".git")) as git:
-        for name in ("HEAD", "packed-refs", "config"):
-            with suppress(OSError):
-                seen.append((name, os.lstat(name, dir_fd=git).st_mtime_ns))
-        for folder, _, files, fd in os.fwalk("refs", dir_fd=git):
-            seen += [(f"{folder}/{name}", os.lstat(name, dir_fd=fd).st_mtime_ns) for name in files]
-    return hashlib.sha256(ascii(sorted(seen)).encode()).hexdigest()
 
 
 @contextmanager

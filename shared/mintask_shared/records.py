@@ -59,4 +59,4 @@ class SessionRecord(Struct, frozen=True, kw_only=True):
     created: Time
     synced: Time
     variables: dict[str, bytes]
-    git_refs: str  # A digest of the workspace's refs and git config as last copied.
+    git_digest: str  # Of the workspace's .git, as last copied.

@@ -32,7 +32,7 @@ class Bench:
         workspace = self._open(me.project)
         if lane == "session":
             record = SessionRecord(
-                project="", home="", created=0, synced=0, variables={}, git_refs=""
+                project="", home="", created=0, synced=0, variables={}, git_digest=""
             )
             fields["session"] = Session("s", record, -1, workspace, self._open(me.path("kept")))
         fields = {"project": str(me.project), "home": str(me.home), "task": "job", **fields}

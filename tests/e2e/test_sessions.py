@@ -90,6 +90,9 @@ def test_sync_deletes_nothing_and_writes_through_no_link(me):
     me.in_session("rm file; mkdir file; touch file/work")
     assert "has a folder there" in me.complaint(125, "session", "sync", "box")
     assert (workspace / "file/work").exists()
+    me.in_session("rm -r file dir; echo work > dir")
+    assert "has a file there" in me.complaint(125, "session", "sync", "box")
+    assert (workspace / "dir").read_text() == "work\n"
 
 
 def test_sync_brings_new_commits_in_but_never_buries_the_sessions_own(me):
@@ -103,6 +106,20 @@ def test_sync_brings_new_commits_in_but_never_buries_the_sessions_own(me):
     for _ in range(2):
         assert ".git was left" in me.mintask("session", "sync", "box").stderr
     assert me.in_session("git log --format=%s").stdout == "session\nhost\nstart\n"
+
+
+def test_a_sync_that_fails_or_meets_staged_work_leaves_the_repository_whole(me):
+    me.job()
+    me.commit_project()
+    me.session()
+    me.in_session("git status; rm minimal.toml; mkdir minimal.toml")
+    me.complaint(125, "session", "sync", "box")
+    me.in_session("git log && rmdir minimal.toml")
+    assert ".git was left" not in me.mintask("session", "sync", "box").stderr
+    me.in_session("echo work > new; git add new; rm new")
+    me.mintask("session", "sync", "box")
+    assert me.in_session("git show :new").stdout == "work\n"
+    assert os.listdir(me.state / "sessions") == ["box"]
 
 
 def test_plain_ssh_and_git_fetch_work_and_start_the_daemon(me):

@@ -10,7 +10,7 @@ from mintask_shared.errors import Failure
 from mintask_shared.records import RunRecord, SessionRecord
 from mintask_shared.store import Store, write_record
 
-RECORD = SessionRecord(project="/p", home="/h", created=0, synced=0, variables={}, git_refs="")
+RECORD = SessionRecord(project="/p", home="/h", created=0, synced=0, variables={}, git_digest="")
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_version_1_records_keep_opening(me):
     me.make(
         {
             "~/.local/state/mintask/sessions/old/state.json": '{"version":1,"project":"/p",'
-            '"home":"/h","created":1.5,"synced":2.5,"variables":{"A":"Yg=="},"git_refs":"00"}',
+            '"home":"/h","created":1.5,"synced":2.5,"variables":{"A":"Yg=="},"git_digest":"00"}',
             "~/.local/state/mintask/runs/old/state.json": '{"version":1,"started":1.5,"user":"u",'
             '"recorder":7,"lane":"host","project":"/p","session":null,"task":"t","shell":false,'
             '"decisions":[{"declaration":"d","outcome":"allowed","rules":["r"],"why":"w"}],'

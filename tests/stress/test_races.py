@@ -96,7 +96,7 @@ def test_beneath_a_sessions_home_no_swapped_in_link_leads_out(me, swapped, lengt
 @pytest.mark.parametrize("part", ["sessions", "sessions/s", "sessions/s/state.json"])
 def test_the_store_never_reads_or_writes_through_a_swapped_in_link(me, length, part):
     def record(project):
-        fields = {"home": "", "created": 0, "synced": 0, "variables": {}, "git_refs": ""}
+        fields = {"home": "", "created": 0, "synced": 0, "variables": {}, "git_digest": ""}
         return msgspec.json.encode(SessionRecord(project=project, **fields))
 
     me.make({f"{me.state}/sessions/s/state.json": record("approved")})

@@ -3,13 +3,12 @@
 import os
 import socket
 
-from mintask_shared import keys, nofollow, wire
-from mintask_shared.errors import REFUSED, Failure, describe
+from mintask_shared import nofollow, wire
 from mintask_shared.store import Store
 from mintaskd import runner
 from mintaskd.box import Stdio, Supervision
 from mintaskd.jobs import Job
-from mintaskd.request import Request
+from mintaskd.request import Request, bad_request, open_project
 
 
 def run(
@@ -35,30 +34,16 @@ def run(
         return runner.run(store, request, stdio, Supervision(job, [client]))
 
 
-def open_project(project: str, home: str) -> int:
-    if not keys.is_normal(project) or not keys.is_normal(home) or home == "/":
-        raise _bad_request("the project and the home must be plain absolute paths")
-    try:
-        return nofollow.open_absolute(project)
-    except OSError as error:
-        fix = "check that the project is still there"
-        raise Failure.of(REFUSED, f"the project {project}", describe(error), fix) from None
-
-
 def _checked_stdio(fds: list[int]) -> Stdio:
     """Only pipes and a pseudo-terminal: a box could reopen a file for writing through /proc.
 
     A terminal that someone is using fails later, when the task tries to take it for its own.
     """
     if len(fds) != len(Stdio._fields):
-        raise _bad_request("a run needs three descriptors")
+        raise bad_request("a run needs three descriptors")
     stdio = Stdio(*fds)
     for fd in fds:
         is_the_terminal = stdio.is_terminal and os.path.sameopenfile(fd, stdio.stdin)
         if not nofollow.is_pipe(fd) and not is_the_terminal:
-            raise _bad_request("a box's stdio must be pipes, or a pseudo-terminal of its own")
+            raise bad_request("a box's stdio must be pipes, or a pseudo-terminal of its own")
     return stdio
-
-
-def _bad_request(cause: str) -> Failure:
-    return Failure.of(REFUSED, "a bad request", cause, "run the task through `mintask`")
