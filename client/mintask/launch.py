@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 def working_folder(flags: Options) -> str:
     try:
+        # The slash makes a file an error.
+        os.stat(f"{flags.directory or '.'}/")
         return os.path.realpath(flags.directory or ".", strict=True)
     except OSError as error:
         fix = "go to a project, or name one with -C DIR"
@@ -33,11 +35,7 @@ def find_project(flags: Options) -> TaskFile:
 
 def project_root(flags: Options) -> str | None:
     """For commands that also work outside a project, or in a broken one."""
-    here = working_folder(flags)
-    try:
-        return project.find(here).root
-    except Failure:
-        return None
+    return project.root_of(working_folder(flags))
 
 
 def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:

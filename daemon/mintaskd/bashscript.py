@@ -20,7 +20,7 @@ _WORD_START = r"(?<![^\s;&|(])(?<!\\.)"
 _HEREDOC = r"""<<<|<<(?P<tabs>-?)[ \t]*(?P<word>(?:'[^'\n]*'|"[^"\n]*"|[^\s;&|()<>'"\0])+)"""
 _CODE = (
     rf"{_WORD}|\(\(|[()\n]|{_HEREDOC}|"
-    rf"{_WORD_START}(?:#[^\n]*|case(?=\s[^\n]{{1,200}}?\sin\b)|esac\b)"
+    rf"{_WORD_START}(?:#[^\n]*|case(?=\s[^\n]{{1,200}}?\sin\b)|esac\b|\[\[(?=\s))"
 )
 
 
@@ -35,6 +35,7 @@ _CONTEXTS = {
         ("(", _CODE, ")"),
         ("`", _CODE, "`"),
         ("case", _CODE, "esac"),  # Here a ) ends a pattern, and closes nothing.
+        ("[[", rf"{_WORD}|(?<=\s)\]\]", "]]"),
         ("((", rf"{_WORD}|[()]", ")"),
         ("${", rf"{_WORD}|\}}", "}"),
         ("'", rf"{_PLACEHOLDER}|'", "'"),
@@ -58,11 +59,6 @@ def with_references(script: str, references: Mapping[str, str]) -> Rewritten:
     in_arithmetic: set[str] = set()
     if MARK not in script:
         return Rewritten(script, in_arithmetic)
-    parts = script.split(MARK)
-    for before, name, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        is_compared = re.search(_COMPARISON + r"\Z", before[-20:]) or re.match(_COMPARISON, after)
-        if is_compared and "[[" in script:
-            in_arithmetic.add(name)
     return Rewritten(_Rewriter(script, references, in_arithmetic).rewrite("("), in_arithmetic)
 
 
@@ -85,7 +81,7 @@ class _Rewriter:
             token, context = match[0], contexts[-1]
             if match["name"]:
                 self._output.append(self._reference(match, context))
-                if "((" in contexts[-3:] and context != "(":
+                if self._is_arithmetic(match, contexts):
                     self._in_arithmetic.add(match["name"])
                 continue
             self._output.append(token.replace(MARK, ""))
@@ -96,8 +92,16 @@ class _Rewriter:
             elif token == _CONTEXTS[context].closer and len(contexts) > 1:
                 contexts.pop()
             else:
-                contexts += _opened_by(token, context)
+                contexts += _opened_by(token, context, self._text[match.end() : match.end() + 80])
         return "".join(self._output) + self._text[self._position :]
+
+    def _is_arithmetic(self, match: re.Match[str], contexts: list[str]) -> bool:
+        code = next((c for c in reversed(contexts) if c in ("(", "`", "case", "((", "[[")), None)
+        if code != "[[":
+            return code == "(("
+        before = self._text[max(0, match.start() - 20) : match.start()]
+        after = self._text[match.end() : match.end() + 20]
+        return bool(re.search(_COMPARISON + r"\Z", before) or re.match(_COMPARISON, after))
 
     def _reference(self, match: re.Match[str], context: str) -> str:
         before, reference = match["before"], self._references[match["name"]]
@@ -128,7 +132,7 @@ class _Rewriter:
         self._heredocs.clear()
 
 
-def _opened_by(token: str, context: str) -> list[str]:
+def _opened_by(token: str, context: str, following: str) -> list[str]:
     if token.endswith("(("):
         return ["((", "(("]
     if token == "$(":
@@ -136,5 +140,6 @@ def _opened_by(token: str, context: str) -> list[str]:
     if token == "(" and context == "((":
         return ["(("]
     if token == "${" and context in ('"', '"${', "<<"):
-        return ['"${']
+        # Even within double quotes, a pattern has quoting of its own.
+        return ["${" if re.match(r"\w+[#%/^,]", following) else '"${']
     return [token] if token in _CONTEXTS else []

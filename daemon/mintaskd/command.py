@@ -14,9 +14,10 @@ from mintaskd.request import Request
 def invoke(task: Task, request: Request, flags: Options) -> list[str] | str:
     """The words to run, or the text to print when no box is needed."""
     words = arguments.take_options(task, request.words, flags)
+    session = request.session.name if request.session else None
     if flags.help:
-        return arguments.help_text(task)
-    bound = arguments.bind(task, words)
+        return arguments.help_text(task, session)
+    bound = arguments.bind(task, words, session)
     if task.action == "echo":
         return arguments.echo_text(task, bound)
     if task.interactive and not request.terminal:
@@ -53,7 +54,8 @@ def _bash_words(task: Task, bound: arguments.Arguments) -> list[str]:
     except RecursionError:
         cause = "its here-documents are nested too deep"
         raise Failure.of(INVALID, f'task "{task.name}"', cause, "flatten them") from None
-    for name in sorted(rewritten.in_arithmetic):
+    free_text = {p.name for p in task.parameters if p.scalar == "string" and not p.choices}
+    for name in sorted(rewritten.in_arithmetic & free_text):
         if not re.fullmatch(r"[0-9 ().%*/+-]*", " ".join(bound.values[name])):
             cause = "the script does arithmetic with it, where bash would run it as code"
             raise Failure.of(USAGE, f"--{name} has a wrong value", cause, "give a number")

@@ -10,7 +10,7 @@ from mintask_shared.errors import REFUSED, USAGE, Failure, Problem, describe
 from mintask_shared.protected import Protected
 from mintask_shared.task import Patch, SessionSetup, Task, spell_patch
 from mintask_shared.taskfile import TaskFile
-from mintask_shared.text import shell_line
+from mintask_shared.text import nearest, shell_line
 from mintask_shared.verdict import Grant, Verdict
 from mintaskd.holding import Holding, refusal
 from mintaskd.plan import Bind
@@ -63,6 +63,8 @@ def read_task(request: Request, name: str) -> Task:
     task_file = read_task_file(request)
     if request.session and name not in task_file:
         cause = "the session's copy of minimal.toml does not declare it"
+        if guess := nearest(name, task_file.names, cutoff=0):
+            cause += f'; the nearest is "{guess}"'
         raise Failure.of(USAGE, f'there is no task "{name}"', cause, *_if_stale(request))
     return task_file.task(name)
 

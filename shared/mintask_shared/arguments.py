@@ -7,7 +7,7 @@ from msgspec import Struct
 from mintask_shared import options, parameters, placeholders
 from mintask_shared.errors import USAGE, Failure
 from mintask_shared.task import Parameter, Task
-from mintask_shared.text import IN_PROSE, columns, nearest, printable, shell_word
+from mintask_shared.text import IN_PROSE, columns, nearest, printable, shell_line, shell_word
 
 
 class Arguments(Struct, frozen=True):
@@ -21,7 +21,19 @@ def take_options(task: Task, words: Sequence[str], into: options.Options) -> lis
     return options.take(words, into, with_value)
 
 
-def bind(task: Task, words: Sequence[str]) -> Arguments:
+def bind(task: Task, words: Sequence[str], session: str | None = None) -> Arguments:
+    try:
+        return _bind(task, words)
+    except _Misuse as misuse:
+        subject, cause = misuse.args
+        raise Failure.of(USAGE, subject, cause, "run it as:", _synopsis(task, session)) from None
+
+
+class _Misuse(Exception):
+    pass
+
+
+def _bind(task: Task, words: Sequence[str]) -> Arguments:
     declared = {parameter.name: parameter for parameter in task.parameters}
     given: dict[str, list[str]] = {}
     pending = list(reversed(words))
@@ -31,46 +43,46 @@ def bind(task: Task, words: Sequence[str]) -> Arguments:
         if parameter is None:
             raise _unknown(task, word, nearest(flag.lstrip("-"), declared))
         if not equals:
-            value = _next_value(task, parameter, pending)
+            value = _next_value(parameter, pending)
         if not parameters.accepts(parameter, value):
             wanted = parameters.wanted(parameter)
-            raise _misuse(task, f"{flag} has a wrong value", f'it takes {wanted}, not "{value}"')
+            raise _Misuse(f"{flag} has a wrong value", f'it takes {wanted}, not "{value}"')
         if parameter.name in given and not parameter.repeats:
-            raise _misuse(task, f"{flag} is given twice", "it takes one value")
+            raise _Misuse(f"{flag} is given twice", "it takes one value")
         given.setdefault(parameter.name, []).append(value)
 
     values = {p.name: p.default for p in task.parameters if p.default is not None}
     values |= {name: tuple(found) for name, found in given.items()}
     if missing := [f"--{name}" for name in declared if name not in values]:
-        raise _misuse(task, f"missing {', '.join(missing)}", "the task gives no default")
+        raise _Misuse(f"missing {', '.join(missing)}", "the task gives no default")
     return Arguments(values, tuple(reversed(pending)))
 
 
-def _next_value(task: Task, parameter: Parameter, pending: list[str]) -> str:
+def _next_value(parameter: Parameter, pending: list[str]) -> str:
     if parameter.scalar == "boolean" and (not pending or pending[-1].startswith("-")):
         return "true"
     if not pending:
         wanted = parameters.wanted(parameter)
-        raise _misuse(task, f"--{parameter.name} has no value", f"it takes {wanted}")
+        raise _Misuse(f"--{parameter.name} has no value", f"it takes {wanted}")
     return pending.pop()
 
 
-def _unknown(task: Task, word: str, guess: str | None) -> Failure:
+def _unknown(task: Task, word: str, guess: str | None) -> _Misuse:
     cause = f'task "{task.name}" does not declare it; '
     cause += f"the nearest is --{guess}" if guess else "words for its command go after --"
-    return _misuse(task, f"unknown argument {word}", cause)
+    return _Misuse(f"unknown argument {word}", cause)
 
 
-def _misuse(task: Task, subject: str, cause: str) -> Failure:
-    return Failure.of(USAGE, subject, cause, "run it as:", _synopsis(task))
+def _command(task: Task, session: str | None) -> str:
+    return shell_line("mintask", *(["session", "run", session] if session else ["run"]), task.name)
 
 
-def _synopsis(task: Task) -> str:
+def _synopsis(task: Task, session: str | None) -> str:
     flags = []
     for parameter in task.parameters:
         flag = _flag(parameter) + ("..." if parameter.repeats else "")
         flags.append(flag if parameter.default is None else f"[{flag}]")
-    return " ".join(["mintask run", shell_word(task.name), *flags, "[-- WORD...]"])
+    return " ".join([_command(task, session), *flags, "[-- WORD...]"])
 
 
 def _flag(parameter: Parameter) -> str:
@@ -81,16 +93,16 @@ def listing(tasks: Sequence[Task]) -> str:
     return columns(((task.name, task.description) for task in tasks), keep=IN_PROSE)
 
 
-def help_text(task: Task) -> str:
+def help_text(task: Task, session: str | None = None) -> str:
     def explained(parameter: Parameter) -> str:
         default = parameter.default
         note = "required" if default is None else f"default: {' '.join(default) or 'empty'}"
         return f"{parameter.help} ({note})".lstrip()
 
     required = [f"--{p.name} {_example(p)}" for p in task.parameters if p.default is None]
-    example = " ".join(["mintask run", shell_word(task.name), *required])
+    example = " ".join([_command(task, session), *required])
     sections = [
-        f"usage: {printable(_synopsis(task))}\n",
+        f"usage: {printable(_synopsis(task, session))}\n",
         printable(task.description, IN_PROSE) + "\n" if task.description else "",
         columns((f"  {_flag(p)}", explained(p)) for p in task.parameters),
         columns((f"  asks for {patch}",) for patch in task.patches),

@@ -78,7 +78,9 @@ def _directory_in(words: Sequence[str]) -> str | None:
     for before, word, after in zip(["", *words], words, [*words[1:], None], strict=False):
         if word == "--":
             break
-        is_flag = before.startswith("--") and "=" not in before
-        if word.startswith("-C") and (not is_flag or _take_one(before, [], Options())):
+        # A -C with a plain word after it cannot be a value: that word would be left over.
+        if word == "-C" and after and not after.startswith("-"):
+            directory = after
+        elif word.startswith("-C") and (not before.startswith("--") or "=" in before):
             directory = word[2:] or after
     return directory

@@ -9,22 +9,29 @@ from mintask_shared.taskfile import TaskFile
 FILE_NAMES = ("minimal.toml", ".minimal/minimal.toml")
 
 
-def find(start: str) -> TaskFile:
-    """The task file of the project that holds the link-free folder `start`."""
+def root_of(start: str) -> str | None:
+    """The nearest folder with a task file, from the link-free folder `start` upwards."""
     # Someone who stands in .minimal/ means the project around it.
-    own = os.path.dirname(start) if os.path.basename(start) == ".minimal" else start
-    root = own
-    while (found := read_at(root, must_own=root != own)) is None:
-        if root == "/":
-            raise Failure.of(
-                USAGE,
-                "there is no project here",
-                f"no minimal.toml is in {start} or any folder above it",
-                "go to a project, name one with -C DIR, or start a minimal.toml with:",
-                "[tasks.hello]",
-                'bash = "echo hello"',
-            )
-        root = os.path.dirname(root)
+    folder = start.removesuffix("/.minimal") or "/"
+    while not any(os.path.lexists(f"{folder}/{name}") for name in FILE_NAMES):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def find(start: str) -> TaskFile:
+    root = root_of(start)
+    found = root and read_at(root, must_own=root != start.removesuffix("/.minimal"))
+    if not found:
+        raise Failure.of(
+            USAGE,
+            "there is no project here",
+            f"no minimal.toml is in {start} or any folder above it",
+            "go to a project, name one with -C DIR, or start a minimal.toml with:",
+            "[tasks.hello]",
+            'bash = "echo hello"',
+        )
     return found
 
 

@@ -218,7 +218,10 @@ def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
 
 def test_a_missing_task_or_file_points_at_sync_in_a_session(me, bench):
     assert "session sync s" in bench.refusal(verdict(), code=2, lane="session")
+    me.tasks("# none")
+    assert "nearest" not in bench.refusal(verdict(), code=2, lane="session")
     me.tasks(other={"echo": ""})
+    assert 'nearest is "other"' in bench.refusal(verdict(), code=2, lane="session")
     assert "session sync s" in bench.refusal(verdict(), code=2, lane="session")
     assert 'nearest is "other"' in bench.refusal(verdict(), code=2)
 

@@ -149,13 +149,15 @@ def test_completions_offer_tasks_sessions_and_flags_in_a_real_shell(me, shell):
 
 
 def test_a_saved_rule_that_may_not_do_what_was_meant_gets_a_warning(me):
-    me.make({"~/cache": FOLDER})
+    me.make({"~/cache": FOLDER, "~/tools": FOLDER})
     me.job()
-    me.policy(deny="*.pem")
+    me.policy("box.read_only = '~/tools'\n[patches]\ndeny = '*.pem'")
     for words, warning in [
         (["allow", "~/cache"], "would still be refused"),
         (["allow", "~/.cache/**"], "no wildcard"),
         (["allow", "GITHUB_TOKEN"], "--var"),
+        (["deny", "--var", "AWS_*"], "no wildcard"),
+        (["deny", "~/tools"], "would now be refused"),
         (["deny", ".env"], "would now be refused"),
     ]:
         assert warning in me.mintask("policy", *words).stderr

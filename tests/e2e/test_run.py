@@ -109,8 +109,9 @@ def test_a_projects_text_cannot_steer_the_terminal(me):
 
 
 def test_mintasks_flags_may_stand_anywhere(me):
-    me.job("basename $PWD")
+    me.job("basename $PWD", args={"loud": {"type": "bool", "default": False}})
     project = str(me.project)
+    assert me.output("--loud", "-C", project, cwd="/") == "proj\n"
     for words in (
         ["-C", project, "run", "job"],
         ["task", "run", "job", "--no-input", "-C", project],

@@ -190,6 +190,7 @@ def test_streams_arrive_whole_and_apart_with_the_exit_status(me):
 def test_words_stay_words_over_ssh(me):
     me.job('printf "<%s>" "%{v}" "$@"', args={"v": "string"})
     me.session()
+    assert "mintask session run box job --v" in me.complaint(2, *RUN)
     odd = "a 'b' $(c) %h\n"
     assert me.mintask(*RUN, "--v", odd, "--", "", "--").stdout == f"<{odd}><><-->"
     assert (

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from mintask import console, gate, launch, policy, policy_edit, refusals, snippet, survey
-from mintask.commands.explain import key_for, trial
 from mintask.decision import Decision
 from mintask.judgement import Judgement, off_limits
 from mintask.rules import Rules
+from mintask.typed_path import key_for, trial
 from mintask_shared import keys, places
 from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.options import Options
@@ -44,12 +44,13 @@ def _record(
     if hopeless:
         raise Failure(REFUSED, *(_cannot(kind, decision, rules) for decision in hopeless))
     table = loaded.project_key(root, home) if root else None
-    if new := [rule for d in unsettled for rule in snippet.least_rules(d, kind, rules, table)]:
+    least = (rule for d in unsettled for rule in snippet.least_rules(d, kind, rules, table))
+    if new := list(dict.fromkeys(least)):
         if not policy_edit.save_or_show(loaded, new):
             return INVALID
         console.out(policy_edit.receipt(loaded.path, new, fd=1))
     for path, decision in zip(paths, decisions, strict=True):
-        if decision in unsettled and not var and not as_written:
+        if decision in unsettled and not as_written:
             console.say(*_surprises(path, decision, kind, flags))
     return 0
 
@@ -88,23 +89,24 @@ def _cannot(kind: str, decision: Decision, rules: Rules) -> Problem:
 
 def _surprises(path: str, recorded: Decision, kind: str, flags: Options) -> Iterator[Problem]:
     """Ways in which a rule that was just saved may not do what was meant."""
-    if not os.path.lexists(recorded.forms[0].name):
-        if "*" in path:
-            cause = "this command records one path exactly, so its * is no wildcard"
-            yield Problem(path, cause, "write patterns in the policy itself", level="warning")
-        elif path.isupper() and path.isidentifier():
-            yield Problem(
-                path, "it was taken for a path", "add --var for a variable", level="warning"
-            )
-    elif kind == "allow":
-        yield from _if_refused(trial(recorded.key, recorded.read_only, flags), "patch", "still")
-    if kind == "deny" and launch.project_root(flags):
-        yield from _if_refused(trial(recorded.key, True, flags), "project", "now")
+    exists = recorded.role == "patch" and os.path.lexists(recorded.forms[0].name)
+    if not exists and not set("*?[{").isdisjoint(path):
+        cause = "this command records one name exactly, so it has no wildcards"
+        yield Problem(path, cause, "write patterns in the policy itself", level="warning")
+    if recorded.role == "variable":
+        return
+    if not exists and path.isupper() and path.isidentifier():
+        yield Problem(path, "it was taken for a path", "add --var for a variable", level="warning")
+    if kind == "allow" and exists:
+        yield from _if_refused(trial(recorded.key, recorded.read_only, flags), ["patch"], "still")
+    if kind == "deny":
+        roles = ["box", "project"] if launch.project_root(flags) else ["box"]
+        yield from _if_refused(trial(recorded.key, True, flags), roles, "now")
 
 
-def _if_refused(judgement: Judgement, role: str, when: str) -> Iterator[Problem]:
+def _if_refused(judgement: Judgement, roles: Sequence[str], when: str) -> Iterator[Problem]:
     for decision in judgement.stopped_by("refused"):
-        if decision.role == role:
+        if decision.role in roles:
             wording = refusals.word(decision, judgement.rules)
             subject = f"{decision.declaration} would {when} be refused"
             yield Problem(subject, wording.cause, wording.fix, level="warning")

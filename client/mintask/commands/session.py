@@ -73,7 +73,7 @@ def run_task(name: str, task_name: str, words: Sequence[str], flags: Options) ->
         console.say(*task_file.warnings, *task.warnings)
         case = Case.of_task(task, root, task_file.document, in_session=True)
         if flags.help:
-            console.out(arguments.help_text(task))
+            console.out(arguments.help_text(task, name))
             return 0
     elif flags.help:
         words = ["--help", *words]

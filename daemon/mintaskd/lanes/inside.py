@@ -117,7 +117,9 @@ class _Lane:
             return Answer(output=f"mintask {__version__}\n")
         if flags.help or not words or words[0] in ("run", "task"):
             return Answer(output=_USAGE) if flags.help else Answer(2, _USAGE)
-        raise _host_only(f"mintask {words[0]}", "only `run` and `list` work inside a box", *given)
+        raise _host_only(
+            f"mintask {words[0]}", "only `run TASK` and a plain `list` work inside a box", *given
+        )
 
     def _run(self, name: str, words: list[str], flags: options.Options, ask: Ask) -> Answer:
         task = read_task(self._request, name)
