@@ -57,9 +57,20 @@ def forwarded(
 
     _handle(forward)
     before = signal.signal(signal.SIGTSTP, suspend)
+    signal.signal(signal.SIGCONT, lambda *_: enter())
     try:
         yield
     finally:
         # The task is gone. From here a signal ends us, by a way that restores the terminal.
         _handle(give_up)
         signal.signal(signal.SIGTSTP, before)
+        signal.signal(signal.SIGCONT, signal.SIG_DFL)
+
+
+def die_if_interrupted(code: int, we_took_the_key: bool = False) -> None:
+    """A shell stops a loop or a script only if its child dies of SIGINT. It still shows 130."""
+    is_under_a_shell = os.isatty(0) and os.getsid(0) != os.getpid()
+    if code == 128 + signal.SIGINT and is_under_a_shell:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        # In raw mode Ctrl-C came to us alone. The terminal would have sent it to the whole job.
+        os.kill(0 if we_took_the_key else os.getpid(), signal.SIGINT)

@@ -7,6 +7,7 @@ import socket
 import sys
 import termios
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -74,7 +75,7 @@ def run(
         environment = {"HOME": places.home(), "SHELL": "/bin/sh", "TERM": term, **sent}
         stdio = _Streams(terminal, link.socket)
         try:
-            with signals.forwarded(link.socket):
+            with signals.forwarded(link.socket, stdio.leave, stdio.enter):
                 status = _call(argv, environment, stdio)
         finally:
             stdio.leave()
@@ -102,6 +103,7 @@ class _Streams(streams.Pipes):
     def __init__(self, terminal: bool, link: socket.socket) -> None:
         self._link = link
         self._saved = termios.tcgetattr(0) if terminal else None
+        self._as_ssh_set_it: list[Any] | None = None
         super().__init__()
 
     def _make(self) -> tuple[int, int, int]:
@@ -120,10 +122,16 @@ class _Streams(streams.Pipes):
                     self._link.send(bytes([signal.SIGPIPE]), socket.MSG_DONTWAIT)
 
     def leave(self) -> None:
-        """ssh restores the terminal itself, unless it is killed."""
+        """ssh restores the terminal when it exits, but not when it is stopped or killed."""
         if self._saved and not streams.in_background():
             with suppress(termios.error):
+                self._as_ssh_set_it = termios.tcgetattr(0)
                 termios.tcsetattr(0, termios.TCSADRAIN, self._saved)
+
+    def enter(self) -> None:
+        if self._as_ssh_set_it and not streams.in_background():
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSADRAIN, self._as_ssh_set_it)
 
 
 def _check_fits(command: str, variables: str) -> None:
@@ -142,6 +150,7 @@ def _outcome(link: daemon.Connection, status: int) -> int:
         outcome: wire.Outcome = link.receive()
         if outcome.code == status:
             console.say(*outcome.problems)
+            signals.die_if_interrupted(status)
             return status
     cause = (
         f"ssh was killed by signal {-status}" if status < 0 else f"ssh exited with status {status}"

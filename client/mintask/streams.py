@@ -95,6 +95,7 @@ class Pipes:
         self._threads: list[threading.Thread] = []
         self._feed: int | None = None
         self._is_over = False
+        self.saw_ctrl_c = False
         self._lost_output: OSError | None = None
         self.fds = self._make()
 

@@ -3,16 +3,13 @@
 import fcntl
 import os
 import signal
-import sys
 import termios
 import tty
 from contextlib import suppress
 
 from mintask.streams import Pipes, in_background, in_thread, read_input
+from mintask_shared import suspend
 from mintask_shared.nofollow import write_all
-
-_TIOCGSID = 0x5429
-_LOCAL_FLAGS, _CHARACTERS = 3, 6
 
 
 class Terminal(Pipes):
@@ -55,24 +52,8 @@ class Terminal(Pipes):
         with suppress(OSError, termios.error):
             while keys := read_input():
                 self.enter()  # `fg` after `bg` sends no signal, so this is the first we know.
-                suspends = self._would_be_a_lost_suspend(keys)
+                self.saw_ctrl_c = b"\x03" in keys
+                suspends = suspend.would_be_lost(self._master, keys)
                 write_all(self._master, keys)
                 if suspends:
                     os.killpg(0, signal.SIGTSTP)
-
-    def _would_be_a_lost_suspend(self, keys: bytes) -> bool:
-        """Whether Ctrl-Z is meant for the task itself, with no shell in the box to take over.
-
-        The kernel discards it then, so we suspend the whole run, as the user's own shell expects.
-        """
-        settings = termios.tcgetattr(self._master)
-        suspend = settings[_CHARACTERS][termios.VSUSP]
-        if suspend == b"\0" or suspend not in keys or not settings[_LOCAL_FLAGS] & termios.ISIG:
-            return False
-        with suppress(OSError):
-            leader = int.from_bytes(fcntl.ioctl(self._master, _TIOCGSID, bytes(4)), sys.byteorder)
-            with open(f"/proc/{leader}/status", "rb") as status:
-                masks = [row.split()[1] for row in status if row.startswith((b"SigIgn", b"SigCgt"))]
-            is_handled = any(int(mask, 16) >> (signal.SIGTSTP - 1) & 1 for mask in masks)
-            return os.tcgetpgrp(self._master) == leader and not is_handled
-        return False

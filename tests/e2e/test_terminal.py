@@ -73,17 +73,19 @@ def test_a_redirected_stderr_stays_apart_from_the_terminal(me, lane):
     assert me.path("~/work/log").read_text() == "err\n"
 
 
+@pytest.mark.parametrize("lane", ["run", "session run box"])
 @pytest.mark.parametrize("pipeline", ["", "| cat"])
-def test_ctrl_z_suspends_a_plain_task_to_the_users_own_shell(me, pipeline):
+def test_ctrl_z_suspends_a_plain_task_to_the_users_own_shell(me, lane, pipeline):
     me.job(
         "echo ready; until [ -e go ]; do sleep 0.02; done; touch seen; read line; echo got $line"
     )
     screen = me.screen("--norc", program="bash", env={"PS1": "host>"}).expect("host>")
-    screen.send(f"{MINTASK} run job {pipeline}\n").expect("ready")
+    workspace = me.project if lane == "run" else me.session() / "workspace"
+    screen.send(f"cd {workspace}; {MINTASK} {lane} job {pipeline}\n").expect("ready")
     screen.send("\x1a").expect("Stopped").expect("host>")
     screen.send("sleep 0.5; touch go; sleep 0.5; test -e seen; echo frozen $?\n").expect("frozen 1")
     screen.send("fg\n")
-    wait_until(me.path("./seen").exists)
+    wait_until((workspace / "seen").exists)
     screen.send("text\n").expect("got text").expect("host>")
 
 
@@ -142,3 +144,16 @@ def test_a_long_walk_shows_progress_and_can_be_interrupted(me):
     me.policy(allow="~/0", deny="*.pem", walk_limit=5_000_000)
     me.job(dirs={"~/0": "ro"})
     assert me.screen("run", "job").expect("entries of").send("\x03").exit_code() == 130
+
+
+@pytest.mark.parametrize("command", ["run job", "run job >/dev/null", "session run box job"])
+def test_ctrl_c_stops_the_users_loop_too(me, command):
+    me.job("echo ready >&2; exec sleep 100")
+    me.session()
+    screen = me.screen("--norc", program="bash", env={"PS1": "host>"}).expect("host>")
+    screen.send(f"for n in 1 2; do {MINTASK} {command}; done\n").expect("ready").send("\x03")
+    screen.expect("host>").send("echo status $?\n").expect("status 130")
+
+
+def test_with_no_shell_to_tell_ctrl_c_is_plain_130(start):
+    assert start("echo ready; exec sleep 100").expect("ready").send("\x03").exit_code() == 130

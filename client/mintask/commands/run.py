@@ -75,6 +75,7 @@ def _in_a_box(
             stdio.leave()
     console.out(outcome.output)
     console.say(*outcome.problems)
+    signals.die_if_interrupted(outcome.code, stdio.saw_ctrl_c)
     return outcome.code
 
 

@@ -6,6 +6,7 @@ import termios
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from mintask_shared import suspend
 from mintaskd.box import Stdio
 from mintaskd.jobs import Job
 
@@ -69,6 +70,10 @@ class Relay:
     def resize(self, columns: int, rows: int) -> None:
         if self._is_terminal and self._input is not None:
             termios.tcsetwinsize(self._input, (rows & 0xFFFF, columns & 0xFFFF))
+
+    def is_lost_suspend(self, keys: bytes) -> bool:
+        master = self._input if self._is_terminal else None
+        return master is not None and suspend.would_be_lost(master, keys)
 
     def feed(self, data: bytes) -> None:
         if self._input is not None:

@@ -16,7 +16,7 @@ from mintask_shared import verdict, wire
 from mintask_shared.errors import REFUSED, USAGE, Failure
 from mintask_shared.report import render
 from mintask_shared.store import Store
-from mintaskd import runner, sessions
+from mintaskd import listeners, runner, sessions
 from mintaskd.box import Supervision
 from mintaskd.jobs import Jobs, outcome_of
 from mintaskd.lanes.relay import Relay
@@ -166,6 +166,9 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         if self._relay:
+            if self._attendant and self._relay.is_lost_suspend(data):
+                with suppress(OSError):  # As the user's terminal would have, were it not raw.
+                    os.killpg(os.getpgid(listeners.peer_of(self._attendant)[0]), signal.SIGTSTP)
             self._relay.feed(data)
 
     def eof_received(self) -> bool:
