@@ -10,7 +10,7 @@ from mintask.policy import Rule
 from mintask.rules import Rules
 from mintask.survey import Finding, Sight
 from mintask_shared import keys
-from mintask_shared.protected import Protected
+from mintask_shared.protected import Protected, holds_home
 from mintask_shared.task import Variable
 
 Walk = Callable[[Sight], Finding | None]
@@ -117,7 +117,7 @@ def decide_unwalked(asked: Decision, sight: Sight, rules: Rules, protected: Prot
     forms = tuple(Form(path, None) for path in sight.forms)
     decided = replace(asked, forms=forms, links=sight.links, resolved=sight.resolved)
     for path in sight.forms:
-        if any(keys.within(home, path) for home in rules.homes):
+        if holds_home(path, rules.homes):
             return refuse(decided, "holds-home", path)
         for prefix, rule in rules.deny_prefixes():
             if keys.within(prefix, path):

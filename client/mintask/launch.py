@@ -53,9 +53,7 @@ def recorder(
 ) -> "Recorder":
     from mintask_shared.runlog import Recorder  # The daemon records a run that reaches it.
 
-    made = Recorder(
-        Store(places.state_folder()), lane, root, task.name if task else None, session, shell
-    )
+    made = Recorder(Store(), lane, root, task.name if task else None, session, shell)
     made.task = task
     return made
 

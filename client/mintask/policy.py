@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask_shared import keys, links, nofollow, tomlfile
+from mintask_shared import keys, links, nofollow, protected, tomlfile
 from mintask_shared.errors import INVALID, Failure, Level, Problem
 from mintask_shared.text import toml_key
 from mintask_shared.tomlfile import Document, Key, Node
@@ -58,7 +58,7 @@ class Policy(Struct, frozen=True):
     def project_key(self, root: str, home: str) -> str:
         """The name of this project's table: the one in use, or else a new one."""
         used = (section.project for section in self.sections_for(root, home) if section.project)
-        return next(used, keys.abbreviate(root, home, links.resolve_or_keep(home).path))
+        return next(used, keys.abbreviate(root, *protected.home_forms(home)))
 
     def plus(self, rules: Iterable[Rule]) -> "Policy":
         added = tuple(Section(rule.project, (rule,)) for rule in rules)

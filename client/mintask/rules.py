@@ -7,7 +7,7 @@ from mintask import patterns
 from mintask.matcher import Matcher, Pattern
 from mintask.patterns import ANY_DEPTH, PatternError
 from mintask.policy import DEFAULT_WALK_LIMIT, Policy, Rule
-from mintask_shared import keys, links
+from mintask_shared import keys, links, protected
 from mintask_shared.errors import INVALID, Failure
 from mintask_shared.task import Variable
 
@@ -28,7 +28,7 @@ class Rules:
     ) -> None:
         self.policy = policy
         self.home = home
-        self.homes = tuple(dict.fromkeys((home, links.resolve_or_keep(home).path)))
+        self.homes = protected.home_forms(home)
         self._task_variables = task_variables
         self._count = 0
 

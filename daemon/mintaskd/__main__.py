@@ -6,7 +6,7 @@ import resource
 import signal
 import sys
 
-from mintask_shared import __version__, places
+from mintask_shared import __version__
 from mintask_shared.errors import NO_BOX, Failure, describe
 from mintask_shared.report import render
 from mintask_shared.store import Store
@@ -28,7 +28,7 @@ def main() -> None:
     )
     idle = parser.parse_args().idle
     try:
-        store = Store(places.state_folder())
+        store = Store()
         claim = listeners.claim(store)
         if claim is None:
             return

@@ -159,7 +159,7 @@ def _refuse(grant: Grant, cause: str, fix: str) -> Failure:
 
 def _check_project(request: Request, off_limits: Protected) -> list[Problem]:
     reason = off_limits.reason(request.project, writable=True)
-    if protected.holds_home(request.project, request.home):
+    if protected.holds_home(request.project, protected.home_forms(request.home)):
         reason = "it is, or holds, your home"
     fix = "keep the project in a folder of its own"
     return [refusal(f"the project {request.project}", reason, fix)] if reason else []

@@ -73,5 +73,10 @@ class Protected:
         return None
 
 
-def holds_home(path: str, home: str) -> bool:
-    return within(home, path) or within(links.resolve_or_keep(home).path, path)
+def home_forms(home: str) -> tuple[str, ...]:
+    """The home as it is spelled, and as it resolves."""
+    return tuple(dict.fromkeys((home, links.resolve_or_keep(home).path)))
+
+
+def holds_home(path: str, homes: Iterable[str]) -> bool:
+    return any(within(home, path) for home in homes)

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from mintask_shared import names, nofollow, records
+from mintask_shared import names, nofollow, places, records
 from mintask_shared.errors import INVALID, USAGE, Failure, Problem
 from mintask_shared.nofollow import closing
 from mintask_shared.removal import remove
@@ -28,8 +28,8 @@ class _Versioned(msgspec.Struct):
 
 
 class Store:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or places.state_folder()
 
     def damaged(self, cause: str, *way: str) -> Failure:
         fix = "mintask has left it as it is; look at it, then move it away or delete it"

@@ -81,7 +81,7 @@ def test_a_python_whose_prefix_is_the_home_does_not_claim_it(me, monkeypatch):
 
 def test_a_home_is_held_as_spelled_and_as_it_resolves(me):
     me.make({"spelled/home": Link("../disk/home"), "disk/home": FOLDER})
-    home = str(me.path("spelled/home"))
+    home = protected.home_forms(str(me.path("spelled/home")))
     assert protected.holds_home(str(me.path("spelled")), home)
     assert protected.holds_home(str(me.path("disk")), home)
     assert not protected.holds_home(str(me.path("disk/home/src")), home)

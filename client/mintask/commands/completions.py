@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from mintask import console, launch, usage
-from mintask_shared import options, places, project
+from mintask_shared import options, project
 from mintask_shared.errors import Failure
 from mintask_shared.options import Options
 from mintask_shared.records import SessionRecord
@@ -97,9 +97,9 @@ def candidates(before: Sequence[str], current: str) -> Iterable[str]:
         case "TASK":
             return _task_file(flags, session).names
         case "NAME" if command.name != "create":
-            return Store(places.state_folder()).names("sessions")
+            return Store().names("sessions")
         case "RUN":
-            return Store(places.state_folder()).names("runs")
+            return Store().names("runs")
         case "SHELL":
             return list(_SCRIPTS)
     return ()
@@ -108,6 +108,4 @@ def candidates(before: Sequence[str], current: str) -> Iterable[str]:
 def _task_file(flags: Options, session: str | None) -> TaskFile:
     if session is None:
         return launch.find_project(flags)
-    return project.find(
-        Store(places.state_folder()).read("sessions", session, SessionRecord).project
-    )
+    return project.find(Store().read("sessions", session, SessionRecord).project)

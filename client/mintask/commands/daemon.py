@@ -4,13 +4,12 @@ import os
 import signal
 
 from mintask import console, daemon
-from mintask_shared import places
 from mintask_shared.options import Options
 from mintask_shared.store import Store
 
 
 def status(flags: Options) -> int:
-    link = daemon.find(Store(places.state_folder()))
+    link = daemon.find(Store())
     if link is None:
         console.out("not running; it starts by itself when it is needed\n")
         return 0
@@ -21,13 +20,13 @@ def status(flags: Options) -> int:
 
 
 def start(flags: Options) -> int:
-    with daemon.connect(Store(places.state_folder())):
+    with daemon.connect(Store()):
         return status(flags)
 
 
 def stop(flags: Options, force: bool) -> int:
     try:
-        link = daemon.find(Store(places.state_folder()))
+        link = daemon.find(Store())
     except daemon.Unresponsive as stuck:
         if not force or stuck.pid <= 0:
             raise

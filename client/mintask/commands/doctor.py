@@ -60,7 +60,7 @@ def _show(topic: str, news: str | Problem, bad: str = "warning") -> None:
 
 
 def _state() -> Iterator[Finding]:
-    store = Store(places.state_folder())
+    store = Store()
     with nofollow.closing(store.open("runs", create=True)) as runs:
         nofollow.create_file(runs, name := draft_name(), b"trial")
         os.unlink(name, dir_fd=runs)
@@ -68,7 +68,7 @@ def _state() -> Iterator[Finding]:
 
 
 def _box() -> Iterator[Finding]:
-    with daemon.connect(Store(places.state_folder())) as link:
+    with daemon.connect(Store()) as link:
         request = wire.Probe(places.home(), places.chosen_program("bwrap"))
         probed: wire.Probed = link.ask(request, wire.Probed)
     yield "bubblewrap", f"{probed.version} at {probed.bwrap}"

@@ -3,7 +3,7 @@
 import msgspec
 
 from mintask import console
-from mintask_shared import places, runlog
+from mintask_shared import runlog
 from mintask_shared.errors import INVALID
 from mintask_shared.options import Options
 from mintask_shared.records import RunRecord
@@ -14,7 +14,7 @@ _LANES = {"host": "on the host", "session": "in a session", "box": "from inside 
 
 
 def log(flags: Options, run: str | None, json: bool) -> int:
-    store = Store(places.state_folder())
+    store = Store()
     if run is not None:
         record = store.read("runs", run, RunRecord)
         snapshot = runlog.read_snapshot(store, run, record)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mintask import console, daemon, launch, refusals, signals, streams
 from mintask.judgement import Case, Judgement
-from mintask_shared import arguments, places, wire
+from mintask_shared import arguments, wire
 from mintask_shared.options import Options
 from mintask_shared.store import Store
 from mintask_shared.task import Task
@@ -64,7 +64,7 @@ def _in_a_box(
         guard_git=judgement.rules.guard_git,
     )
     stdio = _stdio(interactive=shell or bool(task and task.interactive))
-    with daemon.connect(Store(places.state_folder())) as link:
+    with daemon.connect(Store()) as link:
         link.send(request, stdio.fds)
         try:
             with signals.forwarded(link.socket, stdio.leave, stdio.enter):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mintask import console, daemon, launch, repository, ssh, streams
 from mintask.approval import approve, why_nobody_can_answer
 from mintask.judgement import Case, Judgement
-from mintask_shared import arguments, places, project, wire
+from mintask_shared import arguments, project, wire
 from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure
 from mintask_shared.options import Options
 from mintask_shared.records import SessionRecord
@@ -16,16 +16,12 @@ from mintask_shared.task import Task
 from mintask_shared.text import columns
 
 
-def _store() -> Store:
-    return Store(places.state_folder())
-
-
 def _record(name: str) -> SessionRecord:
-    return _store().read("sessions", name, SessionRecord)
+    return Store().read("sessions", name, SessionRecord)
 
 
 def create(flags: Options, name: str) -> int:
-    _store().check_free(name)
+    Store().check_free(name)
     task_file = launch.find_project(flags)
     setup = task_file.session()
     console.say(*task_file.warnings, *setup.warnings)
@@ -51,7 +47,7 @@ def sync(flags: Options, name: str) -> int:
 
 
 def _copy(request: wire.Message) -> None:
-    with daemon.connect(_store()) as link, console.Progress(even_in_a_log=True) as progress:
+    with daemon.connect(Store()) as link, console.Progress(even_in_a_log=True) as progress:
         link.send(request)
         while isinstance(news := link.receive(wire.Progress | wire.Outcome), wire.Progress):
             if progress.is_due():
@@ -106,18 +102,18 @@ def _over_ssh(
     terminal = streams.wants_terminal(command is None or bool(task and task.interactive))
     caller = launch.caller(judgement, flags, task)
     judged, variables = judgement.verdict(), judgement.variables()
-    return ssh.run(_store(), name, command, judged, variables, caller, terminal)
+    return ssh.run(Store(), name, command, judged, variables, caller, terminal)
 
 
 def ssh_config(flags: Options, name: str) -> int:
     _record(name)
-    lines = [f"    {key} {value}\n" for key, value in ssh.settings(_store(), name).items()]
+    lines = [f"    {key} {value}\n" for key, value in ssh.settings(Store(), name).items()]
     console.out(f"Host {wire.SSH_PREFIX}{name}\n" + "".join(lines))
     return 0
 
 
 def destroy(flags: Options, name: str, force: bool) -> int:
-    store = _store()
+    store = Store()
     os.close(store.open_entry("sessions", name))
     if not force and not _confirmed(flags, name):
         cause = "its workspace and home would be deleted, and nobody said yes to that"
@@ -137,7 +133,7 @@ def _confirmed(flags: Options, name: str) -> bool:
 
 
 def list_sessions(flags: Options, json: bool) -> int:
-    store = _store()
+    store = Store()
     records, problems = store.read_all("sessions", SessionRecord)
     if json:
         console.out_json(
