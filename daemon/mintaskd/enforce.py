@@ -173,7 +173,7 @@ def _if_stale(request: Request) -> tuple[str, ...]:
             shell_line("mintask", "session", "sync", request.session.name),
         )
     if request.lane == "box":
-        return "run it on the host:", shell_line("mintask", "run", request.task or "TASK")
+        return "run it on the host:", shell_line("mintask", "run", str(request.task))
     return ("minimal.toml may have changed since it was judged; try again",)
 
 
@@ -189,5 +189,5 @@ def _no_verdict(request: Request, patches: Sequence[Patch]) -> Failure:
         f'task "{request.task}"',
         f"it declares {patches[0]}, and no verdict came with the request",
         "run it through mintask, or upgrade mintask if you did:",
-        shell_line("mintask", *how, request.task or "TASK"),
+        shell_line("mintask", *how, str(request.task)),
     )

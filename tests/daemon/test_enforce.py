@@ -216,6 +216,11 @@ def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
     assert "gave it no value" in bench.refusal(verdict(), shell=True)
 
 
+def test_an_empty_literal_is_set_and_empty(me, bench):
+    me.job(env_vars={"EMPTY": ""})
+    assert bench.approval(verdict()).variables == {"EMPTY": b""}
+
+
 def test_a_missing_task_or_file_points_at_sync_in_a_session(me, bench):
     assert "session sync s" in bench.refusal(verdict(), code=2, lane="session")
     me.tasks("# none")

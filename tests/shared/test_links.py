@@ -57,6 +57,11 @@ def test_a_dangling_link_is_followed_and_the_tail_joined_on(me):
     assert [str(link) for link in found.links] == [f"{me.base}/in/link -> ../not/yet"]
 
 
+def test_climbing_past_the_root_stays_at_the_root(me):
+    me.make({"up": Link("../" * 30)})
+    assert links.resolve(f"{me.base}/up").path == "/"
+
+
 def test_a_name_that_cannot_be_looked_up_is_not_taken_for_missing(me):
     with pytest.raises(links.Unfollowable, match="too long"):
         links.resolve(f"{me.base}/{'n' * 300}")
