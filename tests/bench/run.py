@@ -147,14 +147,13 @@ def walk(me):
 
 def streams(me):
     source = f"head -c {GIB} /dev/zero"
-    me.job(exec=source)
+    me.tasks(job={"exec": source}, nothing={"exec": "true"})
     me.session()
     boxed = command(me, "sh", "-c", '"$0" run job | cat >/dev/null', MINTASK)
-    report(
-        "1 GiB through run / a plain pipe",
-        *medians(15, boxed, command(me, "sh", "-c", f"{source} | cat >/dev/null")),
-        1.2,
-    )
+    plain = command(me, "sh", "-c", f"{source} | cat >/dev/null")
+    ours, theirs, start = medians(41, boxed, plain, command(me, MINTASK, "run", "nothing"))
+    report("1 GiB through run / a plain pipe", ours, theirs, 1.2)
+    report("the same, less a run of true", ours - start, theirs)
 
     client = me.spawn("session", "run", "box", "job", text=False)
     time.sleep(3)
