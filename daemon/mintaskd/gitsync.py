@@ -34,22 +34,23 @@ def has_repository(workspace: int) -> bool:
 
 def refresh(
     project: int, workspace: int, as_copied: str, shelf: int, advance: copying.Advance
-) -> bool:
-    """Put a new copy in place of the session's repository, unless that has changed."""
+) -> str | None:
+    """Replace the session's repository, unless it has changed. Returns the new copy's digest."""
     if digest(workspace) != as_copied:
-        return False
+        return None
     # Made in the store, where no box can reach it and a crash's leftovers are swept.
     with closing(nofollow.open_folder(shelf, name := draft_name(), create=True)) as draft:
         try:
             with (
                 closing(nofollow.open_folder(project, ".git")) as source,
-                closing(nofollow.open_folder(draft, "new", create=True)) as target,
+                closing(nofollow.open_folder(draft, ".git", create=True)) as target,
             ):
                 copying.copy_tree(source, target, ".git", advance)
             if digest(workspace) != as_copied:
-                return False
+                return None
+            copied = digest(draft)  # Now, before a box can commit to it.
             os.rename(".git", "old", src_dir_fd=workspace, dst_dir_fd=draft)
-            os.rename("new", ".git", src_dir_fd=draft, dst_dir_fd=workspace)
-            return True
+            os.rename(".git", ".git", src_dir_fd=draft, dst_dir_fd=workspace)
+            return copied
         finally:
             remove(shelf, name)

@@ -106,16 +106,16 @@ def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outco
         project = stack.enter_context(closing(open_project(record.project, record.home)))
         skip = [".git"] if gitsync.has_repository(workspace) else []
         copying.copy_tree(project, workspace, record.project, advance, skip)
-        is_fresh = not skip
-        if is_wanted := bool(skip) and gitsync.has_repository(project):
+        digest: str | None = record.git_digest if skip else gitsync.digest(workspace)
+        if skip and gitsync.has_repository(project):
             shelf = stack.enter_context(closing(store.open("sessions")))
-            is_fresh = gitsync.refresh(project, workspace, record.git_digest, shelf, advance)
-        digest = gitsync.digest(workspace) if is_fresh else record.git_digest
-        now = time.time()
-        store.update(
-            "sessions", name, SessionRecord, lambda old: replace(old, synced=now, git_digest=digest)
-        )
-    if is_fresh or not is_wanted:
+            digest = gitsync.refresh(project, workspace, record.git_digest, shelf, advance)
+
+        def synced(old: SessionRecord) -> SessionRecord:
+            return replace(old, synced=time.time(), git_digest=digest or old.git_digest)
+
+        store.update("sessions", name, SessionRecord, synced)
+    if digest:
         return wire.Outcome(0)
     cause = "the session's repository has changes of its own"
     fix = f"move commits with git itself; `mintask session ssh-config {name}` sets that up"
