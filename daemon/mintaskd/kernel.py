@@ -5,8 +5,7 @@ import errno
 import os
 import struct
 
-SCOPES_SINCE_ABI = 6
-
+_SCOPES_SINCE_ABI = 6
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _LANDLOCK_CREATE_RULESET = 444
@@ -50,13 +49,17 @@ def landlock_abi() -> int:
         return 0
 
 
+def can_cut_off_abstract_sockets() -> bool:
+    return landlock_abi() >= _SCOPES_SINCE_ABI
+
+
 def cut_off_abstract_sockets() -> None:
     """Keep this thread, and what it starts, from abstract sockets made by anyone else.
 
     They belong to the network namespace, so sharing the network would share X11 and D-Bus.
     This cannot be undone: call it only on a thread that ends with its box.
     """
-    if landlock_abi() < SCOPES_SINCE_ABI:
+    if not can_cut_off_abstract_sockets():
         return
     scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
     ruleset = _call("syscall", _LANDLOCK_CREATE_RULESET, scope, len(scope), 0)

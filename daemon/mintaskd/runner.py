@@ -100,4 +100,9 @@ def probe(request: wire.Probe, job: Job) -> wire.Probed:
         cause = f"{fixtures.SHELL} exited with status {code} in it"
         fix = "install bash and util-linux from your distribution"
         raise Failure.of(NO_BOX, "a box starts, but cannot run a command", cause, fix)
-    return wire.Probed(bwrap, bubblewrap.version(bwrap), kernel.landlock_abi())
+    return wire.Probed(
+        bwrap,
+        bubblewrap.version(bwrap),
+        kernel.landlock_abi(),
+        kernel.can_cut_off_abstract_sockets(),
+    )

@@ -15,6 +15,7 @@ from mintask_shared.tomlfile import Document, Node
 
 # The kernel takes 128 KiB for one argument or variable; the rest is left for what mintask adds.
 LONGEST_TEXT = 120 * 1024
+VARIABLE_NAME_RULE = "a variable's name is printable, and has no = or space"
 
 _ACTIONS: dict[str, Literal["exec", "bash", "echo"]] = {
     "exec": "exec",
@@ -179,7 +180,7 @@ def _variables(table: Node) -> tuple[Variable, ...]:
     variables: dict[str, Variable] = {}
     for entry in (entry for group in table.each(*_VARS) for entry in group.children()):
         if not is_variable_name(entry.name):
-            raise entry.fault("a variable's name is printable, and has no = or space", "rename it")
+            raise entry.fault(VARIABLE_NAME_RULE, "rename it")
         if entry.name in variables:
             raise entry.fault("it is in both vars and env_vars", "keep one of the two")
         variables[entry.name] = _variable(entry)

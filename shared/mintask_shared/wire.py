@@ -3,7 +3,6 @@
 Text that may not be UTF-8 (words, values of variables) travels as bytes.
 """
 
-import os
 import socket
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from mintask_shared.errors import Failure, Problem
+from mintask_shared.nofollow import by_descriptor
 from mintask_shared.records import Reason
 
 SIZE_LIMIT = 8 << 20
@@ -125,6 +125,7 @@ class Probed(Message, frozen=True):
     bwrap: str
     version: str
     landlock: int
+    cuts_off_abstract_sockets: bool
 
 
 class Outcome(Message, frozen=True):
@@ -180,4 +181,4 @@ def _exactly(connection: socket.socket, size: int) -> bytes:
 
 def address(folder: int, name: str) -> str:
     """A socket's address may be only 107 bytes, however long its folder's path is."""
-    return os.path.join("/proc/self/fd", str(folder), name)
+    return f"{by_descriptor(folder)}/{name}"

@@ -15,7 +15,6 @@ from mintask_shared.report import paint
 from mintask_shared.store import Store, draft_name
 
 _BUBBLEWRAP_WITHOUT_RACE = [0, 12]
-_LANDLOCK_WITH_SCOPES = 6
 _COLOURS = {"ok": "32", "warning": "1;33", "FAILED": "1;31"}
 
 # A topic, and either good news or a warning. A check raises for what would stop a run.
@@ -82,7 +81,7 @@ def _box() -> Iterator[Finding]:
             ),
         )
     yield "user namespaces", "a real box started and ran a command"
-    if probed.landlock >= _LANDLOCK_WITH_SCOPES:
+    if probed.cuts_off_abstract_sockets:
         yield "Landlock", f"ABI {probed.landlock}; a box cannot reach the host's abstract sockets"
     else:
         yield (

@@ -13,7 +13,7 @@ from mintask_shared import keys, places
 from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.options import Options
 from mintask_shared.task import Variable
-from mintask_shared.taskfile import is_variable_name
+from mintask_shared.taskfile import VARIABLE_NAME_RULE, is_variable_name
 
 _OUTCOME_OF = {"allow": "allowed", "ignore": "ignored", "deny": "refused"}
 
@@ -57,8 +57,7 @@ def _record(
 
 def _name(name: str, rules: Rules) -> Decision:
     if not is_variable_name(name):
-        cause = "a variable's name is printable, and has no = or space"
-        raise Failure.of(USAGE, f'"{name}" is not a variable', cause, "correct it")
+        raise Failure.of(USAGE, f'"{name}" is not a variable', VARIABLE_NAME_RULE, "correct it")
     return gate.decide_variable(Variable(name, inherit=True, value=""), rules, ())
 
 
