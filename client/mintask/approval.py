@@ -4,10 +4,10 @@ import os
 
 from mintask import console, policy, refusals
 from mintask.judgement import Case, Judgement, judge
-from mintask_shared import places
-from mintask_shared.errors import REFUSED, Failure
-from mintask_shared.options import Options
-from mintask_shared.records import Reason
+from mintask_shared.base import places
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.state.records import Reason
+from mintask_shared.tasks.options import Options
 
 
 class Refusal(Failure):

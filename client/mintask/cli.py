@@ -3,8 +3,9 @@
 import os
 
 from mintask import console
-from mintask_shared import options, places
-from mintask_shared.errors import NO_BOX, Failure, Problem, describe
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
+from mintask_shared.tasks import options
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

@@ -7,10 +7,10 @@ from typing import Self
 
 import msgspec
 
-from mintask_shared import report
-from mintask_shared.errors import Problem
-from mintask_shared.nofollow import write_all
-from mintask_shared.text import printable
+from mintask_shared.base import report
+from mintask_shared.base.errors import Problem
+from mintask_shared.base.text import printable
+from mintask_shared.fs.nofollow import write_all
 
 
 def out(text: str) -> None:

@@ -8,10 +8,12 @@ import sys
 from contextlib import suppress
 from typing import Any, Self
 
-from mintask_shared import __version__, places, wire
-from mintask_shared.errors import NO_BOX, Failure
-from mintask_shared.nofollow import closing
-from mintask_shared.store import Store
+from mintask_shared import __version__
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
 
 _PATIENCE_SECONDS = 20
 _ATTEMPTS = 4

@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from mintask.policy import Rule
-from mintask_shared.links import Link
-from mintask_shared.task import spell_patch, spell_variable
-from mintask_shared.tomlfile import Key
+from mintask_shared.fs.links import Link
+from mintask_shared.tasks.task import spell_patch, spell_variable
+from mintask_shared.toml.tomlfile import Key
 
 Role = Literal[
     "patch",

@@ -9,9 +9,9 @@ from mintask.patterns import ANY_DEPTH
 from mintask.policy import Rule
 from mintask.rules import Rules
 from mintask.survey import Finding, Sight
-from mintask_shared import keys
-from mintask_shared.protected import Protected, holds_home
-from mintask_shared.task import Variable
+from mintask_shared.fs import keys
+from mintask_shared.fs.protected import Protected, holds_home
+from mintask_shared.tasks.task import Variable
 
 Walk = Callable[[Sight], Finding | None]
 

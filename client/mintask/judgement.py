@@ -11,10 +11,12 @@ from mintask import console, gate, repository, survey
 from mintask.decision import Decision
 from mintask.policy import Policy, as_key
 from mintask.rules import Rules
-from mintask_shared import keys, places, protected, verdict, wire
-from mintask_shared.task import Patch, Seed, SessionSetup, Task, Variable
-from mintask_shared.tomlfile import Document
-from mintask_shared.verdict import Grant, Verdict
+from mintask_shared.base import places
+from mintask_shared.fs import keys, protected
+from mintask_shared.protocol import verdict, wire
+from mintask_shared.protocol.verdict import Grant, Verdict
+from mintask_shared.tasks.task import Patch, Seed, SessionSetup, Task, Variable
+from mintask_shared.toml.tomlfile import Document
 
 _LEAST_BYTES_PER_KEY = len('"",')
 

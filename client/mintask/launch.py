@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING
 from mintask import console, refusals
 from mintask.approval import Refusal, approve
 from mintask.judgement import Case, Judgement
-from mintask_shared import arguments, keys, places, project, wire
-from mintask_shared.errors import NOT_FOUND, USAGE, Failure, describe
-from mintask_shared.options import Options
-from mintask_shared.records import Lane
-from mintask_shared.store import Store
-from mintask_shared.task import Task
-from mintask_shared.taskfile import TaskFile
+from mintask_shared.base import places
+from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure, describe
+from mintask_shared.fs import keys
+from mintask_shared.protocol import wire
+from mintask_shared.state.records import Lane
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import arguments, project
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Task
+from mintask_shared.tasks.taskfile import TaskFile
 
 if TYPE_CHECKING:
-    from mintask_shared.runlog import Recorder
+    from mintask_shared.state.runlog import Recorder
 
 
 def working_folder(flags: Options) -> str:
@@ -51,7 +54,7 @@ def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:
 def recorder(
     lane: Lane, root: str, task: Task | None, session: str | None = None, shell: bool = False
 ) -> "Recorder":
-    from mintask_shared.runlog import Recorder  # The daemon records a run that reaches it.
+    from mintask_shared.state.runlog import Recorder  # The daemon records a run that reaches it.
 
     made = Recorder(Store(), lane, root, task.name if task else None, session, shell)
     made.task = task

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mintask.patterns import ANY_DEPTH, Glob, Segment
 from mintask.policy import Rule
-from mintask_shared import keys
+from mintask_shared.fs import keys
 
 
 class Pattern(Struct, frozen=True):

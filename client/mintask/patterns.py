@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from mintask_shared import keys
+from mintask_shared.fs import keys
 
 MOST_CHOICES = 1000
 ANY_DEPTH = None  # The segment `**`.

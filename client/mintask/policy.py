@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask_shared import keys, links, nofollow, protected, tomlfile
-from mintask_shared.errors import INVALID, Failure, Level, Problem
-from mintask_shared.text import toml_key
-from mintask_shared.tomlfile import Document, Key, Node
+from mintask_shared.base.errors import INVALID, Failure, Level, Problem
+from mintask_shared.base.text import toml_key
+from mintask_shared.fs import keys, links, nofollow, protected
+from mintask_shared.toml import tomlfile
+from mintask_shared.toml.tomlfile import Document, Key, Node
 
 DEFAULT_WALK_LIMIT = 100_000
 

@@ -12,9 +12,10 @@ import tomlkit
 
 from mintask import console, policy, snippet
 from mintask.policy import Policy, Rule
-from mintask_shared import nofollow, tomlfile
-from mintask_shared.errors import Failure, Problem, describe
-from mintask_shared.text import printable
+from mintask_shared.base.errors import Failure, Problem, describe
+from mintask_shared.base.text import printable
+from mintask_shared.fs import nofollow
+from mintask_shared.toml import tomlfile
 
 
 def save_or_show(loaded: Policy, rules: Sequence[Rule]) -> bool:

@@ -9,9 +9,9 @@ from mintask.judgement import Judgement
 from mintask.policy import Policy
 from mintask.rules import Rules
 from mintask.survey import Sight
-from mintask_shared.errors import REFUSED, Failure
-from mintask_shared.report import paint
-from mintask_shared.text import printable
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.report import paint
+from mintask_shared.base.text import printable
 
 # Each answer's kind of rule, and whether that is saved.
 _ANSWERS = {

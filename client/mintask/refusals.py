@@ -6,9 +6,9 @@ from mintask.decision import Decision
 from mintask.judgement import Judgement
 from mintask.policy import Rule
 from mintask.rules import Rules
-from mintask_shared.errors import Level, Problem
-from mintask_shared.records import Reason
-from mintask_shared.text import printable, shell_line
+from mintask_shared.base.errors import Level, Problem
+from mintask_shared.base.text import printable, shell_line
+from mintask_shared.state.records import Reason
 
 _KINDS = {
     "file": "is a regular file",

@@ -3,7 +3,7 @@
 import os
 
 from mintask import survey
-from mintask_shared import keys, nofollow
+from mintask_shared.fs import keys, nofollow
 
 
 def pointed_to(project: str) -> survey.Sight | None:

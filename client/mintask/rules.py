@@ -7,9 +7,9 @@ from mintask import patterns
 from mintask.matcher import Matcher, Pattern
 from mintask.patterns import ANY_DEPTH, PatternError
 from mintask.policy import DEFAULT_WALK_LIMIT, Policy, Rule
-from mintask_shared import keys, links, protected
-from mintask_shared.errors import INVALID, Failure
-from mintask_shared.task import Variable
+from mintask_shared.base.errors import INVALID, Failure
+from mintask_shared.fs import keys, links, protected
+from mintask_shared.tasks.task import Variable
 
 MOST_PATTERNS = 100_000
 

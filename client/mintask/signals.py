@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from mintask_shared.errors import Failure
+from mintask_shared.base.errors import Failure
 
 FORWARDED = (
     signal.SIGHUP,

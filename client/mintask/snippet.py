@@ -9,7 +9,7 @@ from mintask import console, patterns
 from mintask.decision import Decision
 from mintask.policy import Policy, Rule
 from mintask.rules import Rules
-from mintask_shared.text import printable, shell_line, toml_key
+from mintask_shared.base.text import printable, shell_line, toml_key
 
 
 def least_rules(

@@ -12,10 +12,12 @@ from typing import Any
 import msgspec
 
 from mintask import console, daemon, signals, streams
-from mintask_shared import keys, places, verdict, wire
-from mintask_shared.errors import NO_BOX, USAGE, Failure
-from mintask_shared.nofollow import closing
-from mintask_shared.store import Store
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, USAGE, Failure
+from mintask_shared.fs import keys
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import verdict, wire
+from mintask_shared.state.store import Store
 
 _LONGEST_WORD = 128 * 1024 - 64
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mintask_shared.errors import NO_BOX, Failure, describe
-from mintask_shared.nofollow import by_descriptor, closing, is_pipe, write_all
+from mintask_shared.base.errors import NO_BOX, Failure, describe
+from mintask_shared.fs.nofollow import by_descriptor, closing, is_pipe, write_all
 
 if TYPE_CHECKING:
     import threading

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from mintask.matcher import Matcher, State
 from mintask.policy import Rule
-from mintask_shared import keys, links
-from mintask_shared.links import Link
+from mintask_shared.fs import keys, links
+from mintask_shared.fs.links import Link
 
 _BATCH = 2048
 

@@ -8,8 +8,8 @@ import tty
 from contextlib import suppress
 
 from mintask.streams import Pipes, in_background, in_thread, read_input
-from mintask_shared import suspend
-from mintask_shared.nofollow import write_all
+from mintask_shared.base import suspend
+from mintask_shared.fs.nofollow import write_all
 
 
 class Terminal(Pipes):

@@ -8,10 +8,12 @@ from mintask import gate, survey
 from mintask.decision import Decision
 from mintask.judgement import Judgement, off_limits
 from mintask.rules import Rules
-from mintask_shared import arguments, keys, placeholders, places
-from mintask_shared.errors import Failure, Problem
-from mintask_shared.task import Task, spell_patch
-from mintask_shared.text import toml_string
+from mintask_shared.base import places
+from mintask_shared.base.errors import Failure, Problem
+from mintask_shared.base.text import toml_string
+from mintask_shared.fs import keys
+from mintask_shared.tasks import arguments, placeholders
+from mintask_shared.tasks.task import Task, spell_patch
 
 _MOST_HINTS = 3
 # A word at the start of a command, past any keywords and assignments. It need only be a guess.

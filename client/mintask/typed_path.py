@@ -4,10 +4,11 @@ import os
 
 from mintask import launch, policy, survey
 from mintask.judgement import Case, Judgement, judge
-from mintask_shared import keys, places
-from mintask_shared.errors import USAGE, Failure
-from mintask_shared.options import Options
-from mintask_shared.task import Patch
+from mintask_shared.base import places
+from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.fs import keys
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Patch
 
 
 def key_for(path: str, flags: Options) -> str:

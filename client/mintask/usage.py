@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from mintask import console
-from mintask_shared import __version__, options
-from mintask_shared.errors import USAGE, Failure
-from mintask_shared.options import Options
-from mintask_shared.text import columns, nearest
+from mintask_shared import __version__
+from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.text import columns, nearest
+from mintask_shared.tasks import options
+from mintask_shared.tasks.options import Options
 
 COMPLETE = "--complete"
 

@@ -7,9 +7,9 @@ import signal
 import sys
 
 from mintask_shared import __version__
-from mintask_shared.errors import NO_BOX, Failure, describe
-from mintask_shared.report import render
-from mintask_shared.store import Store
+from mintask_shared.base.errors import NO_BOX, Failure, describe
+from mintask_shared.base.report import render
+from mintask_shared.state.store import Store
 from mintaskd import kernel, listeners
 from mintaskd.server import Server
 

@@ -4,11 +4,13 @@ import hashlib
 import os
 from contextlib import suppress
 
-from mintask_shared import keys, nofollow, places, runlog
-from mintask_shared.errors import Problem
-from mintask_shared.nofollow import closing
-from mintask_shared.store import Store
-from mintask_shared.task import Task
+from mintask_shared.base import places
+from mintask_shared.base.errors import Problem
+from mintask_shared.fs import keys, nofollow
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.state import runlog
+from mintask_shared.state.store import Store
+from mintask_shared.tasks.task import Task
 from mintaskd import fixtures
 from mintaskd.enforce import Approval
 from mintaskd.git import Git

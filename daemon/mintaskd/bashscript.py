@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mintask_shared.placeholders import MARK
+from mintask_shared.tasks.placeholders import MARK
 
 # A placeholder, with any $ or backslash just before it, which would otherwise swallow ours.
 _PLACEHOLDER = r"(?P<before>[$\\]?)\0(?P<name>[^\0]+)\0"

@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mintask_shared.errors import NOT_RUNNABLE, Failure, Problem
-from mintask_shared.nofollow import closing
-from mintask_shared.wire import Outcome
+from mintask_shared.base.errors import NOT_RUNNABLE, Failure, Problem
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol.wire import Outcome
 from mintaskd import bubblewrap, kernel
 from mintaskd.fixtures import LAUNCHER
 from mintaskd.jobs import Job

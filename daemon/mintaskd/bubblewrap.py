@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from mintask_shared import nofollow, places
-from mintask_shared.errors import NO_BOX, REFUSED, Failure
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, REFUSED, Failure
+from mintask_shared.fs import nofollow
 from mintaskd import kernel
 from mintaskd.plan import Bind, File, Folder, Plan, Private, Symlink, System
 

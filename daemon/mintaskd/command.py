@@ -2,10 +2,10 @@
 
 import re
 
-from mintask_shared import arguments, placeholders
-from mintask_shared.errors import INVALID, USAGE, Failure
-from mintask_shared.options import Options
-from mintask_shared.task import Task
+from mintask_shared.base.errors import INVALID, USAGE, Failure
+from mintask_shared.tasks import arguments, placeholders
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Task
 from mintaskd import bashscript
 from mintaskd.fixtures import SHELL
 from mintaskd.request import Request

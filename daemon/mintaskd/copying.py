@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from mintask_shared import nofollow
-from mintask_shared.nofollow import closing
-from mintask_shared.removal import open_owned
-from mintask_shared.store import draft_name
+from mintask_shared.fs import nofollow
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.fs.removal import open_owned
+from mintask_shared.state.store import draft_name
 
 _CHUNK = 8 << 20
 

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from mintask_shared import keys, links, project, protected, verdict
-from mintask_shared.errors import REFUSED, USAGE, Failure, Problem, describe
-from mintask_shared.protected import Protected
-from mintask_shared.task import Patch, SessionSetup, Task, spell_patch
-from mintask_shared.taskfile import TaskFile
-from mintask_shared.text import nearest, shell_line
-from mintask_shared.verdict import Grant, Verdict
+from mintask_shared.base.errors import REFUSED, USAGE, Failure, Problem, describe
+from mintask_shared.base.text import nearest, shell_line
+from mintask_shared.fs import keys, links, protected
+from mintask_shared.fs.protected import Protected
+from mintask_shared.protocol import verdict
+from mintask_shared.protocol.verdict import Grant, Verdict
+from mintask_shared.tasks import project
+from mintask_shared.tasks.task import Patch, SessionSetup, Task, spell_patch
+from mintask_shared.tasks.taskfile import TaskFile
 from mintaskd.holding import Holding, refusal
 from mintaskd.plan import Bind
 from mintaskd.request import Request

@@ -9,7 +9,9 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
-from mintask_shared import keys, places, runlog
+from mintask_shared.base import places
+from mintask_shared.fs import keys
+from mintask_shared.state import runlog
 from mintaskd.plan import Entry, File, Private, Symlink, System
 
 SHELL = "/bin/bash"

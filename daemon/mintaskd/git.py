@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from mintask_shared import keys, links, nofollow
-from mintask_shared.errors import Problem, describe
-from mintask_shared.nofollow import closing
+from mintask_shared.base.errors import Problem, describe
+from mintask_shared.fs import keys, links, nofollow
+from mintask_shared.fs.nofollow import closing
 from mintaskd.plan import Bind
 from mintaskd.request import Request
 from mintaskd.sources import Opener, Source

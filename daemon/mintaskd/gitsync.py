@@ -8,10 +8,10 @@ import hashlib
 import os
 from contextlib import suppress
 
-from mintask_shared import nofollow
-from mintask_shared.nofollow import closing
-from mintask_shared.removal import remove
-from mintask_shared.store import draft_name
+from mintask_shared.fs import nofollow
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.fs.removal import remove
+from mintask_shared.state.store import draft_name
 from mintaskd import copying
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from mintask_shared import keys
-from mintask_shared.errors import Problem
-from mintask_shared.task import Patch, Variable, spell_patch
-from mintask_shared.verdict import Grant, Verdict
-from mintask_shared.wire import Variables
+from mintask_shared.base.errors import Problem
+from mintask_shared.fs import keys
+from mintask_shared.protocol.verdict import Grant, Verdict
+from mintask_shared.protocol.wire import Variables
+from mintask_shared.tasks.task import Patch, Variable, spell_patch
 
 
 def refusal(subject: object, cause: str, fix: str, *to_copy: str) -> Problem:

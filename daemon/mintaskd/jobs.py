@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from mintask_shared.errors import NO_BOX, Failure, describe
-from mintask_shared.wire import Outcome
+from mintask_shared.base.errors import NO_BOX, Failure, describe
+from mintask_shared.protocol.wire import Outcome
 
 T = TypeVar("T")
 

@@ -8,10 +8,11 @@ import struct
 import time
 from contextlib import suppress
 
-from mintask_shared import places, wire
-from mintask_shared.errors import NO_BOX, Failure
-from mintask_shared.nofollow import closing
-from mintask_shared.store import Store
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
 
 BACKLOG = 1024
 _NAMES = (places.CONTROL_SOCKET, places.SSH_SOCKET)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask_shared import keys, links, protected
-from mintask_shared.errors import REFUSED, Failure
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.fs import keys, links, protected
 from mintaskd.sources import Source
 
 _MOST_ROUNDS = 16

@@ -2,10 +2,10 @@
 
 from msgspec import Struct, field
 
-from mintask_shared import keys, nofollow
-from mintask_shared.errors import REFUSED, Failure, describe
-from mintask_shared.records import Lane, SessionRecord
-from mintask_shared.wire import Caller, Variables
+from mintask_shared.base.errors import REFUSED, Failure, describe
+from mintask_shared.fs import keys, nofollow
+from mintask_shared.protocol.wire import Caller, Variables
+from mintask_shared.state.records import Lane, SessionRecord
 
 
 class Session(Struct, frozen=True):

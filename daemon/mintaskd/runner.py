@@ -5,14 +5,16 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from mintask_shared import nofollow, options, wire
-from mintask_shared.errors import NO_BOX, Failure
-from mintask_shared.records import Mounted
-from mintask_shared.runlog import Recorder
-from mintask_shared.store import Store
-from mintask_shared.task import Task
-from mintask_shared.text import printable
-from mintask_shared.wire import Outcome
+from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.base.text import printable
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import wire
+from mintask_shared.protocol.wire import Outcome
+from mintask_shared.state.records import Mounted
+from mintask_shared.state.runlog import Recorder
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import options
+from mintask_shared.tasks.task import Task
 from mintaskd import assembly, box, bubblewrap, command, fixtures, kernel
 from mintaskd.box import Stdio, Supervision
 from mintaskd.enforce import enforce, read_task

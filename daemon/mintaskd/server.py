@@ -10,9 +10,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from mintask_shared import __version__, places, wire
-from mintask_shared.errors import REFUSED, Failure
-from mintask_shared.store import Store
+from mintask_shared import __version__
+from mintask_shared.base import places
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
 from mintaskd import listeners, runner, sessions
 from mintaskd.jobs import Jobs, outcome_of
 from mintaskd.lanes import host

@@ -8,12 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from mintask_shared import keys, names, nofollow, removal, wire
-from mintask_shared.errors import NO_BOX, USAGE, Failure, Problem, describe
-from mintask_shared.nofollow import closing
-from mintask_shared.records import SessionRecord
-from mintask_shared.store import Store, write_record
-from mintask_shared.task import Seed
+from mintask_shared.base import names
+from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
+from mintask_shared.fs import keys, nofollow, removal
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import wire
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.state.store import Store, write_record
+from mintask_shared.tasks.task import Seed
 from mintaskd import copying, gitsync
 from mintaskd.enforce import enforce, read_task_file
 from mintaskd.jobs import Job

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 
-from mintask_shared import nofollow
-from mintask_shared.nofollow import closing
+from mintask_shared.fs import nofollow
+from mintask_shared.fs.nofollow import closing
 
 
 class Source(Struct, frozen=True):

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mintask import refusals, snippet
-from mintask_shared import verdict
-from mintask_shared.errors import Failure
-from mintask_shared.task import Patch, Variable
+from mintask_shared.base.errors import Failure
+from mintask_shared.protocol import verdict
+from mintask_shared.tasks.task import Patch, Variable
 from tests.support.account import FOLDER, Account, Link
 from tests.support.judging import decide, judgement, result
 

@@ -8,8 +8,8 @@ from wcmatch import glob
 from mintask import patterns
 from mintask.policy import Policy, Rule
 from mintask.rules import Rules
-from mintask_shared.errors import Failure
-from mintask_shared.task import Variable
+from mintask_shared.base.errors import Failure
+from mintask_shared.tasks.task import Variable
 
 FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE
 PIECES = ["a", "b", ".a", "*", "?", "[ab]", "[!a]", "{a,b}", "{b,a/b}", r"\*", "[]a]"]

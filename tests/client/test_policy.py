@@ -4,8 +4,8 @@ import pytest
 
 from mintask import policy
 from mintask.rules import Rules
-from mintask_shared.errors import Failure
-from mintask_shared.report import render
+from mintask_shared.base.errors import Failure
+from mintask_shared.base.report import render
 from tests.support.account import Link
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from mintask import policy, policy_edit
 from mintask.policy import Rule
-from mintask_shared.errors import Failure
+from mintask_shared.base.errors import Failure
 from tests.support.account import Link
 
 NEW = [

@@ -5,10 +5,10 @@ import subprocess
 import pytest
 import tomli_w
 
-from mintask_shared.errors import Failure
-from mintask_shared.options import Options
-from mintask_shared.taskfile import TaskFile
-from mintask_shared.tomlfile import Document
+from mintask_shared.base.errors import Failure
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.taskfile import TaskFile
+from mintask_shared.toml.tomlfile import Document
 from mintaskd import command
 from mintaskd.request import Request
 

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from mintask_shared import nofollow, wire
-from mintask_shared.errors import Failure
-from mintask_shared.records import SessionRecord
-from mintask_shared.report import render
+from mintask_shared.base.errors import Failure
+from mintask_shared.base.report import render
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import wire
+from mintask_shared.state.records import SessionRecord
 from mintaskd.enforce import enforce, read_task, read_task_file
 from mintaskd.request import Request, Session
 from mintaskd.sources import Opener

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from mintask_shared.errors import Failure
+from mintask_shared.base.errors import Failure
 from mintaskd import bubblewrap
 from mintaskd.plan import Bind, Folder, Plan, Private, Symlink, System, lay_out
 from mintaskd.sources import Opener

@@ -5,7 +5,8 @@ import socket
 
 import pytest
 
-from mintask_shared import places, wire
+from mintask_shared.base import places
+from mintask_shared.protocol import wire
 from tests.support import direct
 from tests.support.account import MINTASK, Link, is_running, wait_until
 from tests.support.direct import causes, grant, verdict

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mintask_shared import verdict, wire
+from mintask_shared.protocol import verdict, wire
 from tests.support import direct
 from tests.support.account import FOLDER, MINTASK, Link, processes_naming, snippet_in, wait_until
 

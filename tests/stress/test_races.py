@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from mintask_shared import links, nofollow
-from mintask_shared.errors import Failure
-from mintask_shared.records import SessionRecord
-from mintask_shared.store import Store
+from mintask_shared.base.errors import Failure
+from mintask_shared.fs import links, nofollow
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.state.store import Store
 from mintaskd.sources import Opener
 from tests.support.account import Link
 from tests.support.swapper import swapping

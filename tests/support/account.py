@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tomli_w
 
-from mintask_shared import places
+from mintask_shared.base import places
 from tests.support.screen import Screen
 
 MINTASK = str(Path(sys.executable).with_name("mintask"))

@@ -5,7 +5,8 @@ import socket
 
 import msgspec
 
-from mintask_shared import places, wire
+from mintask_shared.base import places
+from mintask_shared.protocol import wire
 
 
 def connect(me, name=places.CONTROL_SOCKET):

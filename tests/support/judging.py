@@ -2,7 +2,7 @@
 
 from mintask import policy, refusals
 from mintask.judgement import Case, judge
-from mintask_shared.task import Patch
+from mintask_shared.tasks.task import Patch
 
 
 def judgement(me, *patches, **case):

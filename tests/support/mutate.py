@@ -17,9 +17,9 @@ BOX = ["tests/e2e/test_box.py"]
 EVERY_CONDITION = {
     "client/mintask/gate.py": GATE,
     "client/mintask/survey.py": GATE,
-    "shared/mintask_shared/verdict.py": ["tests/shared/test_verdict.py"],
-    "shared/mintask_shared/protected.py": ["tests/shared/test_protected.py"],
-    "shared/mintask_shared/links.py": ["tests/shared/test_links.py"],
+    "shared/mintask_shared/protocol/verdict.py": ["tests/shared/test_verdict.py"],
+    "shared/mintask_shared/fs/protected.py": ["tests/shared/test_protected.py"],
+    "shared/mintask_shared/fs/links.py": ["tests/shared/test_links.py"],
     "daemon/mintaskd/holding.py": ENFORCE,
     "daemon/mintaskd/enforce.py": ENFORCE,
     "daemon/mintaskd/sources.py": ENFORCE,
@@ -56,8 +56,13 @@ ONE_BY_ONE = [
     ("daemon/mintaskd/assembly.py", "*git.pins, ", "", ["tests/e2e/test_git.py"]),
     ("daemon/mintaskd/assembly.py", ", *git.guards", "", ["tests/e2e/test_git.py"]),
     ("daemon/mintaskd/assembly.py", ", git.markers", "", ["tests/e2e/test_git.py"]),
-    ("shared/mintask_shared/nofollow.py", " | os.O_NOFOLLOW", "", ["tests/stress/test_races.py"]),
-    ("shared/mintask_shared/nofollow.py", " | os.O_EXCL", "", ENFORCE),
+    (
+        "shared/mintask_shared/fs/nofollow.py",
+        " | os.O_NOFOLLOW",
+        "",
+        ["tests/stress/test_races.py"],
+    ),
+    ("shared/mintask_shared/fs/nofollow.py", " | os.O_EXCL", "", ENFORCE),
     (
         "client/mintask/__main__.py",
         "    _keep_the_project_off_the_import_path()\n",

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mintask_shared import places
+from mintask_shared.base import places
 from tests.support.replica import replicate
 
 NOBODY = 65534

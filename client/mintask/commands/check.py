@@ -8,12 +8,13 @@ from mintask import console, launch, policy, refusals, snippet, survey
 from mintask.decision import Decision
 from mintask.judgement import Case, Judgement, judge
 from mintask.rules import Rules
-from mintask_shared import keys, places
-from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
-from mintask_shared.options import Options
-from mintask_shared.report import paint
-from mintask_shared.taskfile import TaskFile
-from mintask_shared.text import printable
+from mintask_shared.base import places
+from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
+from mintask_shared.base.report import paint
+from mintask_shared.base.text import printable
+from mintask_shared.fs import keys
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.taskfile import TaskFile
 
 _MOST_LISTED = 20
 _COLOURS = {"allowed": "32", "ignored": "36", "undecided": "1;33", "refused": "1;31"}

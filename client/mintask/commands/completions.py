@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from mintask import console, launch, usage
-from mintask_shared import options, project
-from mintask_shared.errors import Failure
-from mintask_shared.options import Options
-from mintask_shared.records import SessionRecord
-from mintask_shared.store import Store
-from mintask_shared.taskfile import TaskFile
-from mintask_shared.text import shell_line
+from mintask_shared.base.errors import Failure
+from mintask_shared.base.text import shell_line
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import options, project
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.taskfile import TaskFile
 
 _HEADER = "# Completes mintask's commands, flags, task names and session names.\n"
 _SCRIPTS = {

@@ -4,8 +4,8 @@ import os
 import signal
 
 from mintask import console, daemon
-from mintask_shared.options import Options
-from mintask_shared.store import Store
+from mintask_shared.state.store import Store
+from mintask_shared.tasks.options import Options
 
 
 def status(flags: Options) -> int:

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from mintask import console, daemon, launch, policy, toolchains
 from mintask.commands import lint
 from mintask.rules import Rules
-from mintask_shared import nofollow, places, wire
-from mintask_shared.errors import NO_BOX, Failure, Problem, describe
-from mintask_shared.options import Options
-from mintask_shared.report import paint
-from mintask_shared.store import Store, draft_name
+from mintask_shared.base import places
+from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
+from mintask_shared.base.report import paint
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store, draft_name
+from mintask_shared.tasks.options import Options
 
 _BUBBLEWRAP_WITHOUT_RACE = [0, 12]
 _COLOURS = {"ok": "32", "warning": "1;33", "FAILED": "1;31"}

@@ -2,8 +2,8 @@
 
 from mintask import console, refusals, snippet
 from mintask.typed_path import key_for, trial
-from mintask_shared.options import Options
-from mintask_shared.text import printable
+from mintask_shared.base.text import printable
+from mintask_shared.tasks.options import Options
 
 
 def explain(flags: Options, path: str, write: bool) -> int:

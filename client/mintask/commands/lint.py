@@ -9,11 +9,12 @@ from mintask.judgement import off_limits
 from mintask.matcher import Matcher, Pattern
 from mintask.policy import Policy, Rule
 from mintask.rules import Rules
-from mintask_shared import keys, places
-from mintask_shared.errors import Problem
-from mintask_shared.options import Options
-from mintask_shared.protected import Protected
-from mintask_shared.taskfile import is_variable_name
+from mintask_shared.base import places
+from mintask_shared.base.errors import Problem
+from mintask_shared.fs import keys
+from mintask_shared.fs.protected import Protected
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.taskfile import is_variable_name
 
 
 def check_policy(flags: Options) -> int:

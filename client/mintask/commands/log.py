@@ -3,12 +3,12 @@
 import msgspec
 
 from mintask import console
-from mintask_shared import runlog
-from mintask_shared.errors import INVALID
-from mintask_shared.options import Options
-from mintask_shared.records import RunRecord
-from mintask_shared.store import Store
-from mintask_shared.text import columns, printable
+from mintask_shared.base.errors import INVALID
+from mintask_shared.base.text import columns, printable
+from mintask_shared.state import runlog
+from mintask_shared.state.records import RunRecord
+from mintask_shared.state.store import Store
+from mintask_shared.tasks.options import Options
 
 _LANES = {"host": "on the host", "session": "in a session", "box": "from inside a box"}
 

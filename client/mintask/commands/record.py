@@ -9,11 +9,12 @@ from mintask.decision import Decision
 from mintask.judgement import Judgement, off_limits
 from mintask.rules import Rules
 from mintask.typed_path import key_for, trial
-from mintask_shared import keys, places
-from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure, Problem
-from mintask_shared.options import Options
-from mintask_shared.task import Variable
-from mintask_shared.taskfile import VARIABLE_NAME_RULE, is_variable_name
+from mintask_shared.base import places
+from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
+from mintask_shared.fs import keys
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Variable
+from mintask_shared.tasks.taskfile import VARIABLE_NAME_RULE, is_variable_name
 
 _OUTCOME_OF = {"allow": "allowed", "ignore": "ignored", "deny": "refused"}
 

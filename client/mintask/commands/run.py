@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from mintask import console, daemon, launch, refusals, signals, streams
 from mintask.judgement import Case, Judgement
-from mintask_shared import arguments, wire
-from mintask_shared.options import Options
-from mintask_shared.store import Store
-from mintask_shared.task import Task
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import arguments
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Task
 
 
 def run_task(name: str, words: Sequence[str], flags: Options) -> int:

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from mintask import console, daemon, launch, repository, ssh, streams
 from mintask.approval import approve, why_nobody_can_answer
 from mintask.judgement import Case, Judgement
-from mintask_shared import arguments, project, wire
-from mintask_shared.errors import INVALID, REFUSED, USAGE, Failure
-from mintask_shared.options import Options
-from mintask_shared.records import SessionRecord
-from mintask_shared.store import Store
-from mintask_shared.task import Task
-from mintask_shared.text import columns
+from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure
+from mintask_shared.base.text import columns
+from mintask_shared.protocol import wire
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import arguments, project
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Task
 
 
 def _record(name: str) -> SessionRecord:

@@ -2,9 +2,9 @@
 
 from mintask import console, policy, policy_edit, toolchains
 from mintask.rules import Rules
-from mintask_shared import places
-from mintask_shared.errors import INVALID, USAGE, Failure, describe
-from mintask_shared.options import Options
+from mintask_shared.base import places
+from mintask_shared.base.errors import INVALID, USAGE, Failure, describe
+from mintask_shared.tasks.options import Options
 
 _STARTER = """\
 # What any project's tasks may have of yours. A path that no rule decides is asked about.

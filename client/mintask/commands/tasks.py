@@ -1,9 +1,9 @@
 """`mintask list`"""
 
 from mintask import console, launch
-from mintask_shared import arguments
-from mintask_shared.options import Options
-from mintask_shared.task import Task
+from mintask_shared.tasks import arguments
+from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.task import Task
 
 
 def list_tasks(flags: Options, json: bool) -> int:

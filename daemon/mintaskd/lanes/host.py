@@ -3,8 +3,9 @@
 import os
 import socket
 
-from mintask_shared import nofollow, wire
-from mintask_shared.store import Store
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
 from mintaskd import runner
 from mintaskd.box import Stdio, Supervision
 from mintaskd.jobs import Job

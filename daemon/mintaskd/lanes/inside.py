@@ -12,13 +12,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from msgspec import field
 from msgspec.structs import replace
 
-from mintask_shared import __version__, arguments, options, places, wire
-from mintask_shared.errors import REFUSED, Failure
-from mintask_shared.nofollow import closing
-from mintask_shared.report import render
-from mintask_shared.runlog import Recorder
-from mintask_shared.store import Store, draft_name
-from mintask_shared.text import shell_line
+from mintask_shared import __version__
+from mintask_shared.base import places
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.report import render
+from mintask_shared.base.text import shell_line
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import wire
+from mintask_shared.state.runlog import Recorder
+from mintask_shared.state.store import Store, draft_name
+from mintask_shared.tasks import arguments, options
 from mintaskd import command, fixtures, listeners
 from mintaskd.enforce import enforce, read_task, read_task_file
 from mintaskd.jobs import as_failure

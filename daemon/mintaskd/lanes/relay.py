@@ -6,7 +6,7 @@ import termios
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mintask_shared import suspend
+from mintask_shared.base import suspend
 from mintaskd.box import Stdio
 from mintaskd.jobs import Job
 

@@ -12,10 +12,10 @@ from contextlib import ExitStack, suppress
 import msgspec
 from msgspec.structs import replace
 
-from mintask_shared import verdict, wire
-from mintask_shared.errors import REFUSED, USAGE, Failure
-from mintask_shared.report import render
-from mintask_shared.store import Store
+from mintask_shared.base.errors import REFUSED, USAGE, Failure
+from mintask_shared.base.report import render
+from mintask_shared.protocol import verdict, wire
+from mintask_shared.state.store import Store
 from mintaskd import listeners, runner, sessions
 from mintaskd.box import Supervision
 from mintaskd.jobs import Jobs, outcome_of

@@ -8,7 +8,7 @@ import os
 import select
 import socket
 
-from mintask_shared import wire
+from mintask_shared.protocol import wire
 
 
 class Tickets:

@@ -1,0 +1,1 @@
+"""Errors, text, names and places. Nothing here imports the other folders."""

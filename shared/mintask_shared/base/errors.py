@@ -1,0 +1,54 @@
+"""Exit codes, and the one shape that every complaint takes: subject, cause, next step."""
+
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from mintask_shared.base.text import printable
+
+USAGE = 2
+REFUSED = 77
+INVALID = 78
+NO_BOX = 125
+NOT_RUNNABLE = 126
+NOT_FOUND = 127
+
+Level = Literal["error", "refused", "undecided", "warning", "note"]
+_LONGEST_FIELD = 8192
+
+
+class Problem(Struct, omit_defaults=True):
+    subject: str
+    cause: str = ""
+    fix: str = ""
+    to_copy: tuple[str, ...] = ()
+    where: str = ""
+    level: Level = "error"
+
+    def __post_init__(self) -> None:
+        # Escaping here, not when printing, means no holder of a Problem can forget to.
+        self.subject, self.cause, self.fix, self.where = (
+            printable(text[:_LONGEST_FIELD])
+            for text in (self.subject, self.cause, self.fix, self.where)
+        )
+        self.to_copy = tuple(map(printable, self.to_copy))
+
+
+class Failure(Exception):
+    """Ends a command with an exit code and an explanation, never with a traceback."""
+
+    def __init__(self, code: int, *problems: Problem) -> None:
+        super().__init__("; ".join(f"{p.subject}: {p.cause}" for p in problems))
+        self.code = code
+        self.problems = problems
+
+    @classmethod
+    def of(cls, code: int, subject: str, cause: str, fix: str, *to_copy: str) -> Self:
+        level: Level = "refused" if code == REFUSED else "error"
+        return cls(code, Problem(subject, cause, fix, to_copy, level=level))
+
+
+def describe(error: OSError) -> str:
+    """The system's reason, and the file that it is about."""
+    reason = error.strerror or str(error)
+    return f"{error.filename}: {reason}" if isinstance(error.filename, str) else reason

@@ -1,0 +1,1 @@
+"""Keys, links, opening without following, removal and protected paths."""

@@ -1,0 +1,1 @@
+"""Reading TOML, with the line of each key."""
