@@ -13,7 +13,7 @@ def main() -> None:
         os.execv(sys.executable, python + sys.argv[1:])
     gc.disable()  # A run is brief, and makes next to no garbage.
 
-    from mintask import cli
+    from mintask.commands import cli
 
     # Nothing is buffered, and tearing the interpreter down would add a tenth to a run.
     os._exit(cli.main(sys.argv[1:]))

@@ -10,8 +10,9 @@ import sys
 import time
 from pathlib import Path
 
-from mintask import policy, survey
-from mintask.rules import Rules
+from mintask.gate import survey
+from mintask.policy import schema
+from mintask.policy.rules import Rules
 from tests.support.account import MINTASK, Account, bwrap
 
 GIB = 1 << 30
@@ -111,7 +112,7 @@ def plant(top, packages):
 
 def peak_mebibytes(me, *words):
     """The kernel's own high-water mark, read by the process itself as it ends."""
-    program = "import sys; from mintask import cli; code = cli.main(sys.argv[1:]); "
+    program = "import sys; from mintask.commands import cli; code = cli.main(sys.argv[1:]); "
     program += "print(open('/proc/self/status').read()); sys.exit(code)"
     status = me.call(sys.executable, "-Pc", program, *words).stdout
     return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
@@ -128,7 +129,7 @@ def walk(me):
 
     def walker(top, entries):
         def walk_once():
-            rules, seen = Rules(policy.load(str(me.policy_path)), str(me.home), None), [0]
+            rules, seen = Rules(schema.load(str(me.policy_path)), str(me.home), None), [0]
             sight = survey.look(str(top))
             findings = list(
                 survey.walk(sight, rules.deny, entries, lambda n: seen.__setitem__(0, n))

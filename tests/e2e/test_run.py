@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mintask import usage
+from mintask.commands import usage
 from tests.support.account import FOLDER, MINTASK, Link, bwrap, snippet_in, wait_until
 
 
@@ -221,7 +221,7 @@ def test_a_run_imports_only_what_it_uses(me):
     me.output()
     log = me.call(sys.executable, "-X", "importtime", MINTASK, "run", "job").stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "mintask.gate" in imported
+    assert "mintask.gate.steps" in imported
     assert not imported & {
         "argparse",
         "wcmatch",

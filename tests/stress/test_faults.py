@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from mintask import policy
+from mintask.policy import schema
 from tests.support.account import MINTASK, bwrap, is_running, processes_naming, wait_until
 
 LANES = {"host": ("run", "job"), "session": ("session", "run", "box", "job")}
@@ -99,7 +99,7 @@ def test_a_client_killed_while_saving_tears_no_policy(me, length):
         time.sleep(moments.uniform(0.05, 0.3))
         client.kill()
         client.communicate()
-        assert len(policy.load(str(me.policy_path)).sections[0].rules) >= 300
+        assert len(schema.load(str(me.policy_path)).sections[0].rules) >= 300
     me.mintask("policy", "allow", "/last")
     assert os.listdir(me.policy_path.parent) == ["user_policy.toml"]
 

@@ -1,12 +1,13 @@
 """The gate, called in this process on a real tree."""
 
-from mintask import policy, refusals
-from mintask.judgement import Case, judge
+from mintask.gate.judgement import Case, judge
+from mintask.policy import schema
+from mintask.ui import refusals
 from mintask_shared.tasks.task import Patch
 
 
 def judgement(me, *patches, **case):
-    loaded = policy.load(str(me.policy_path))
+    loaded = schema.load(str(me.policy_path))
     return judge(Case(title="", project=str(me.project), patches=patches, **case), loaded)
 
 

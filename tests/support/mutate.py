@@ -15,8 +15,8 @@ BOX = ["tests/e2e/test_box.py"]
 
 # In these files every `if` is made never to fire, and every operand of an `or` is dropped.
 EVERY_CONDITION = {
-    "client/mintask/gate.py": GATE,
-    "client/mintask/survey.py": GATE,
+    "client/mintask/gate/steps.py": GATE,
+    "client/mintask/gate/survey.py": GATE,
     "shared/mintask_shared/protocol/verdict.py": ["tests/shared/test_verdict.py"],
     "shared/mintask_shared/fs/protected.py": ["tests/shared/test_protected.py"],
     "shared/mintask_shared/fs/links.py": ["tests/shared/test_links.py"],
@@ -69,7 +69,7 @@ ONE_BY_ONE = [
         "",
         ["tests/e2e/test_run.py"],
     ),
-    ("client/mintask/rules.py", "if on_disk != prefix", "if False", GATE),
+    ("client/mintask/policy/rules.py", "if on_disk != prefix", "if False", GATE),
 ]
 
 

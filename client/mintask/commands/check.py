@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from mintask import console, launch, policy, refusals, snippet, survey
-from mintask.decision import Decision
-from mintask.judgement import Case, Judgement, judge
-from mintask.rules import Rules
+from mintask.commands import launch
+from mintask.gate import survey
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import Case, Judgement, judge
+from mintask.policy import schema
+from mintask.policy.rules import Rules
+from mintask.ui import console, refusals, snippet
 from mintask_shared.base import places
 from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.base.report import paint
@@ -34,7 +37,7 @@ class _Checked(Struct, frozen=True):
 
 def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
     task_file = launch.find_project(flags)
-    loaded = policy.load(places.policy_file())
+    loaded = schema.load(places.policy_file())
     rules = Rules(loaded, places.home(), task_file.root)
     console.say(*task_file.warnings)
     names: list[str | None] = list(dict.fromkeys(tasks)) or [*task_file.names]
@@ -58,7 +61,7 @@ def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
     return code
 
 
-def _check_one(name: str | None, task_file: TaskFile, loaded: policy.Policy) -> _Checked:
+def _check_one(name: str | None, task_file: TaskFile, loaded: schema.Policy) -> _Checked:
     root, document = task_file.root, task_file.document
     try:
         if name is None:

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from mintask import console, launch, usage
+from mintask.commands import launch, usage
+from mintask.ui import console
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.text import shell_line
 from mintask_shared.state.records import SessionRecord

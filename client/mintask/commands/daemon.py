@@ -3,7 +3,8 @@
 import os
 import signal
 
-from mintask import console, daemon
+from mintask.transport import daemon
+from mintask.ui import console
 from mintask_shared.state.store import Store
 from mintask_shared.tasks.options import Options
 

@@ -5,9 +5,11 @@ import re
 import subprocess
 from collections.abc import Callable, Iterator
 
-from mintask import console, daemon, launch, policy, toolchains
-from mintask.commands import lint
-from mintask.rules import Rules
+from mintask.commands import launch, lint
+from mintask.policy import schema
+from mintask.policy.rules import Rules
+from mintask.transport import daemon
+from mintask.ui import console, toolchains
 from mintask_shared.base import places
 from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
 from mintask_shared.base.report import paint
@@ -109,7 +111,7 @@ def _ssh() -> Iterator[Finding]:
 
 
 def _policy(root: str | None) -> Iterator[Finding]:
-    loaded, home = policy.load(places.policy_file()), places.home()
+    loaded, home = schema.load(places.policy_file()), places.home()
     warnings = lint.warnings_about(loaded, home)
     if loaded.document is None:
         cause = "nothing is allowed, and nothing is denied for good"

@@ -1,7 +1,7 @@
 """`mintask policy explain`"""
 
-from mintask import console, refusals, snippet
-from mintask.typed_path import key_for, trial
+from mintask.commands.typed_path import key_for, trial
+from mintask.ui import console, refusals, snippet
 from mintask_shared.base.text import printable
 from mintask_shared.tasks.options import Options
 

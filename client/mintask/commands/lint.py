@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator
 
-from mintask import console, gate, patterns, policy, refusals, survey
-from mintask.decision import Decision
-from mintask.judgement import off_limits
-from mintask.matcher import Matcher, Pattern
-from mintask.policy import Policy, Rule
-from mintask.rules import Rules
+from mintask.gate import steps, survey
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import off_limits
+from mintask.policy import patterns, schema
+from mintask.policy.matcher import Matcher, Pattern
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy, Rule
+from mintask.ui import console, refusals
 from mintask_shared.base import places
 from mintask_shared.base.errors import Problem
 from mintask_shared.fs import keys
@@ -18,7 +20,7 @@ from mintask_shared.tasks.taskfile import is_variable_name
 
 
 def check_policy(flags: Options) -> int:
-    loaded = policy.load(places.policy_file())
+    loaded = schema.load(places.policy_file())
     warnings = warnings_about(loaded, places.home())
     console.say(*warnings)
     if loaded.document is None:
@@ -34,7 +36,7 @@ def warnings_about(loaded: Policy, home: str) -> list[Problem]:
     protected = off_limits(loaded, home)
     found = []
     for section in loaded.sections:
-        root = section.project and policy.folder_of(section.project, home)
+        root = section.project and schema.folder_of(section.project, home)
         rules = Rules(loaded, home, root)
         causes = dict(_idle_rules(rules, protected))
         seen = set()
@@ -69,7 +71,7 @@ def _idle_rules(rules: Rules, protected: Protected) -> Iterator[tuple[Rule, str]
     for rule in rules.listed("box", "read_only"):
         sight = survey.look(keys.expand(rule.text, rules.home))
         asked = Decision("box", rule.text, is_file=sight.kind == "file", read_only=True)
-        decided = gate.decide_unwalked(asked, sight, rules, protected)
+        decided = steps.decide_unwalked(asked, sight, rules, protected)
         if decided.outcome == "refused" and sight.kind != "missing":
             yield rule, f"it gets every run refused, because {refusals.word(decided, rules).cause}"
         elif sight.kind == "missing" and "*" in rule.text:

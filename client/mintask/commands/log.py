@@ -2,7 +2,7 @@
 
 import msgspec
 
-from mintask import console
+from mintask.ui import console
 from mintask_shared.base.errors import INVALID
 from mintask_shared.base.text import columns, printable
 from mintask_shared.state import runlog

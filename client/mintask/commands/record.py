@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from mintask import console, gate, launch, policy, policy_edit, refusals, snippet, survey
-from mintask.decision import Decision
-from mintask.judgement import Judgement, off_limits
-from mintask.rules import Rules
-from mintask.typed_path import key_for, trial
+from mintask.commands import launch
+from mintask.commands.typed_path import key_for, trial
+from mintask.gate import steps, survey
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import Judgement, off_limits
+from mintask.policy import editing, schema
+from mintask.policy.rules import Rules
+from mintask.ui import console, refusals, snippet
 from mintask_shared.base import places
 from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.fs import keys
@@ -31,7 +34,7 @@ def _record(
     if read_only and (kind != "allow" or var):
         cause = "only a path's allow depends on the mode"
         raise Failure.of(USAGE, "--read-only does not apply here", cause, "leave it out")
-    loaded, home = policy.load(places.policy_file()), places.home()
+    loaded, home = schema.load(places.policy_file()), places.home()
     root = launch.find_project(flags).root if project else None
     rules = Rules(loaded, home, root)
     if var:
@@ -47,9 +50,9 @@ def _record(
     table = loaded.project_key(root, home) if root else None
     least = (rule for d in unsettled for rule in snippet.least_rules(d, kind, rules, table))
     if new := list(dict.fromkeys(least)):
-        if not policy_edit.save_or_show(loaded, new):
+        if not editing.save_or_show(loaded, new):
             return INVALID
-        console.out(policy_edit.receipt(loaded.path, new, fd=1))
+        console.out(editing.receipt(loaded.path, new, fd=1))
     for path, decision in zip(paths, decisions, strict=True):
         if decision in unsettled and not as_written:
             console.say(*_surprises(path, decision, kind, flags))
@@ -59,18 +62,18 @@ def _record(
 def _name(name: str, rules: Rules) -> Decision:
     if not is_variable_name(name):
         raise Failure.of(USAGE, f'"{name}" is not a variable', VARIABLE_NAME_RULE, "correct it")
-    return gate.decide_variable(Variable(name, inherit=True, value=""), rules, ())
+    return steps.decide_variable(Variable(name, inherit=True, value=""), rules, ())
 
 
 def _path(asked: Decision, kind: str, as_written: bool, rules: Rules) -> Decision:
     path = keys.expand(asked.key, rules.home)
     # One form is enough to ignore or deny a path, and a deny counts where it resolves anyway.
     if as_written or kind != "allow":
-        return gate.by_rules(asked, survey.Sight(path), rules)
-    decided = gate.by_rules(asked, survey.look(path), rules)
+        return steps.by_rules(asked, survey.Sight(path), rules)
+    decided = steps.by_rules(asked, survey.look(path), rules)
     if decided.outcome in ("refused", "ignored"):
         return decided
-    return gate.check_protected(decided, off_limits(rules.policy, rules.home)) or decided
+    return steps.check_protected(decided, off_limits(rules.policy, rules.home)) or decided
 
 
 def _is_settled(decision: Decision, kind: str, rules: Rules) -> bool:

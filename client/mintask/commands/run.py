@@ -3,8 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from mintask import console, daemon, launch, refusals, signals, streams
-from mintask.judgement import Case, Judgement
+from mintask.commands import launch
+from mintask.gate.judgement import Case, Judgement
+from mintask.transport import daemon, signals, streams
+from mintask.ui import console, refusals
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
 from mintask_shared.tasks import arguments
@@ -82,7 +84,7 @@ def _in_a_box(
 
 def _stdio(interactive: bool) -> streams.Pipes:
     if streams.wants_terminal(interactive):
-        from mintask.terminal import Terminal
+        from mintask.transport.terminal import Terminal
 
         return Terminal()
     return streams.Pipes()

@@ -4,9 +4,12 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from mintask import console, daemon, launch, repository, ssh, streams
-from mintask.approval import approve, why_nobody_can_answer
-from mintask.judgement import Case, Judgement
+from mintask.commands import launch
+from mintask.gate import repository
+from mintask.gate.judgement import Case, Judgement
+from mintask.transport import daemon, ssh, streams
+from mintask.ui import console
+from mintask.ui.approval import approve, why_nobody_can_answer
 from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure
 from mintask_shared.base.text import columns
 from mintask_shared.protocol import wire
@@ -127,7 +130,7 @@ def destroy(flags: Options, name: str, force: bool) -> int:
 
 
 def _confirmed(flags: Options, name: str) -> bool:
-    from mintask import prompt
+    from mintask.ui import prompt
 
     question = f'This deletes session "{name}" with its workspace and home, and ends its boxes.'
     return not why_nobody_can_answer(flags) and prompt.confirm(question)

@@ -1,7 +1,8 @@
 """`mintask policy init`"""
 
-from mintask import console, policy, policy_edit, toolchains
-from mintask.rules import Rules
+from mintask.policy import editing, schema
+from mintask.policy.rules import Rules
+from mintask.ui import console, toolchains
 from mintask_shared.base import places
 from mintask_shared.base.errors import INVALID, USAGE, Failure, describe
 from mintask_shared.tasks.options import Options
@@ -52,7 +53,7 @@ allow = []            # variables that a task may inherit, for example "GITHUB_T
 
 def init(flags: Options) -> int:
     path = places.policy_file()
-    rules = Rules(policy.parse(path, _STARTER.encode()), places.home(), None)
+    rules = Rules(schema.parse(path, _STARTER.encode()), places.home(), None)
     unseen = toolchains.unseen(rules)
     text = _STARTER
     if unseen:
@@ -62,7 +63,7 @@ def init(flags: Options) -> int:
     text += f"# {toolchains.read_only_line(unseen or ['~/.gitconfig'], rules)}\n"
     text += '# inherit = ["EDITOR"]\n'
     try:
-        policy_edit.create(path, text)
+        editing.create(path, text)
     except FileExistsError:
         fix = "`mintask policy check` looks it over; move it away to start again"
         raise Failure.of(USAGE, f"{path} already exists", "init never overwrites", fix) from None

@@ -1,6 +1,7 @@
 """`mintask list`"""
 
-from mintask import console, launch
+from mintask.commands import launch
+from mintask.ui import console
 from mintask_shared.tasks import arguments
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task

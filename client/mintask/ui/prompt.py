@@ -3,12 +3,14 @@
 import os
 import termios
 
-from mintask import console, gate, policy_edit, snippet
-from mintask.decision import Decision
-from mintask.judgement import Judgement
-from mintask.policy import Policy
-from mintask.rules import Rules
-from mintask.survey import Sight
+from mintask.gate import steps
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import Judgement
+from mintask.gate.survey import Sight
+from mintask.policy import editing
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy
+from mintask.ui import console, snippet
 from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.base.report import paint
 from mintask_shared.base.text import printable
@@ -49,8 +51,8 @@ def settle(judgement: Judgement) -> Policy:
         new = snippet.least_rules(decision, kind, rules, project)
         if answer == "s":
             new = new[:1]  # The others may be another declaration's, which was not skipped.
-        if is_saved and policy_edit.save_or_show(rules.policy, new):
-            console.err(policy_edit.receipt(policy.path, new, fd=2))
+        if is_saved and editing.save_or_show(rules.policy, new):
+            console.err(editing.receipt(policy.path, new, fd=2))
         policy = policy.plus(new)
         if kind == "deny":
             fix = "the task cannot run while it asks for that"
@@ -63,7 +65,7 @@ def _is_answered(decision: Decision, rules: Rules) -> bool:
     if decision.role == "variable":
         return False
     sight = Sight(decision.forms[0].name, decision.resolved)
-    return gate.by_rules(decision, sight, rules).outcome != "undecided"
+    return steps.by_rules(decision, sight, rules).outcome != "undecided"
 
 
 def _wish(decision: Decision) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask import console, gate, repository, survey
-from mintask.decision import Decision
-from mintask.policy import Policy, as_key
-from mintask.rules import Rules
+from mintask.gate import repository, steps, survey
+from mintask.gate.decision import Decision
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy, as_key
+from mintask.ui import console
 from mintask_shared.base import places
 from mintask_shared.fs import keys, protected
 from mintask_shared.protocol import verdict, wire
@@ -144,19 +145,19 @@ class _Bench:
         case, rules, off = self._case, self._rules, self._protected
         if not case.in_session:
             asked = Decision("project", case.project)
-            yield gate.decide_unwalked(asked, survey.look(case.project), rules, off)
+            yield steps.decide_unwalked(asked, survey.look(case.project), rules, off)
         if not case.gets_a_box:
             return
         for rule in rules.listed("box", "read_only"):
             asked = Decision("box", rule.text, read_only=True, written_at=rule.written_at)
             sight = survey.look(keys.expand(as_key(rule.text), rules.home))
-            yield gate.decide_box_path(asked, sight, case.project, rules, off)
+            yield steps.decide_box_path(asked, sight, case.project, rules, off)
         if not case.in_session and (sight_of_git := repository.pointed_to(case.project)):
             asked = Decision("repository", sight_of_git.declared)
             if keys.within(sight_of_git.forms[-1], case.project):
                 yield replace(asked, key=sight_of_git.forms[-1])
             else:
-                yield gate.check_key(asked, None) or self._decide(asked, sight_of_git)
+                yield steps.check_key(asked, None) or self._decide(asked, sight_of_git)
 
     def declarations(self) -> Iterator[Decision]:
         case = self._case
@@ -171,20 +172,20 @@ class _Bench:
         ]
         clashes = keys.clashes([(asked.key, asked.is_file) for asked in wanted], self._rules.home)
         for position, asked in enumerate(wanted):
-            yield gate.check_key(asked, clashes.get(position)) or self._patch(asked)
+            yield steps.check_key(asked, clashes.get(position)) or self._patch(asked)
         for variable in case.variables:
-            yield gate.decide_variable(variable, self._rules, os.environ)
+            yield steps.decide_variable(variable, self._rules, os.environ)
 
     def _patch(self, asked: Decision) -> Decision:
         if self._case.in_session and asked.key.startswith("~"):
-            return gate.decide_in_session_home(asked, self._rules)
+            return steps.decide_in_session_home(asked, self._rules)
         sight = survey.look(keys.expand(asked.key, self._rules.home))
         if asked.role == "seed":
             asked = replace(asked, is_file=sight.kind == "file")
         return self._decide(asked, sight)
 
     def _decide(self, asked: Decision, sight: survey.Sight) -> Decision:
-        return gate.decide_path(asked, sight, self._rules, self._protected, self._walk)
+        return steps.decide_path(asked, sight, self._rules, self._protected, self._walk)
 
     def _walk(self, sight: survey.Sight) -> survey.Finding | None:
         def progress(seen: int) -> None:

@@ -7,7 +7,7 @@ import termios
 import tty
 from contextlib import suppress
 
-from mintask.streams import Pipes, in_background, in_thread, read_input
+from mintask.transport.streams import Pipes, in_background, in_thread, read_input
 from mintask_shared.base import suspend
 from mintask_shared.fs.nofollow import write_all
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from mintask import patterns
-from mintask.matcher import Matcher, Pattern
-from mintask.patterns import ANY_DEPTH, PatternError
-from mintask.policy import DEFAULT_WALK_LIMIT, Policy, Rule
+from mintask.policy import patterns
+from mintask.policy.matcher import Matcher, Pattern
+from mintask.policy.patterns import ANY_DEPTH, PatternError
+from mintask.policy.schema import DEFAULT_WALK_LIMIT, Policy, Rule
 from mintask_shared.base.errors import INVALID, Failure
 from mintask_shared.fs import keys, links, protected
 from mintask_shared.tasks.task import Variable

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from mintask.decision import Decision
-from mintask.judgement import Judgement
-from mintask.policy import Rule
-from mintask.rules import Rules
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import Judgement
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Rule
 from mintask_shared.base.errors import Level, Problem
 from mintask_shared.base.text import printable, shell_line
 from mintask_shared.state.records import Reason

@@ -4,11 +4,11 @@ from collections.abc import Callable, Container
 
 from msgspec.structs import replace
 
-from mintask.decision import Cause, Decision, Form, Outcome
-from mintask.patterns import ANY_DEPTH
-from mintask.policy import Rule
-from mintask.rules import Rules
-from mintask.survey import Finding, Sight
+from mintask.gate.decision import Cause, Decision, Form, Outcome
+from mintask.gate.survey import Finding, Sight
+from mintask.policy.patterns import ANY_DEPTH
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Rule
 from mintask_shared.fs import keys
 from mintask_shared.fs.protected import Protected, holds_home
 from mintask_shared.tasks.task import Variable

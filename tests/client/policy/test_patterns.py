@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from wcmatch import glob
 
-from mintask import patterns
-from mintask.policy import Policy, Rule
-from mintask.rules import Rules
+from mintask.policy import patterns
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy, Rule
 from mintask_shared.base.errors import Failure
 from mintask_shared.tasks.task import Variable
 

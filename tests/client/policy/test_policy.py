@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from mintask import policy
-from mintask.rules import Rules
+from mintask.policy import schema
+from mintask.policy.rules import Rules
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.report import render
 from tests.support.account import Link
@@ -11,13 +11,13 @@ from tests.support.account import Link
 
 def fault(me):
     with pytest.raises(Failure) as caught:
-        Rules(policy.load(str(me.policy_path)), str(me.home), str(me.project))
+        Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
     assert caught.value.code == 78
     return render(caught.value.problems)
 
 
 def test_a_missing_policy_is_empty_but_a_dangling_link_is_not(me):
-    assert policy.load(str(me.policy_path)).sections == ()
+    assert schema.load(str(me.policy_path)).sections == ()
     me.make({"~/.config/mintask": Link("/unmounted/dotfiles")})
     assert "leads nowhere" in fault(me)
 
@@ -70,7 +70,7 @@ def test_a_projects_table_counts_for_it_alone_and_never_outranks_a_deny(me):
         '[hooks]\nallow = ["x"]\n[patches]\ndeny = "/no"\n'
         '[projects."~/alias"]\npatches = {allow = "/**", walk_limit = 5}\nbox.guard_git = false'
     )
-    loaded = policy.load(str(me.policy_path))
+    loaded = schema.load(str(me.policy_path))
     mine, inner = (Rules(loaded, str(me.home), str(me.project / sub)) for sub in ("", "sub"))
     assert [mine.for_path(path, False).kind for path in ("/yes", "/no")] == ["allow", "deny"]
     assert (mine.walk_limit, mine.guard_git) == (5, False)

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from mintask import gate, survey
-from mintask.decision import Decision
-from mintask.judgement import Judgement, off_limits
-from mintask.rules import Rules
+from mintask.gate import steps, survey
+from mintask.gate.decision import Decision
+from mintask.gate.judgement import Judgement, off_limits
+from mintask.policy.rules import Rules
 from mintask_shared.base import places
 from mintask_shared.base.errors import Failure, Problem
 from mintask_shared.base.text import toml_string
@@ -58,7 +58,7 @@ def unseen(rules: Rules, project: str | None = None) -> list[str]:
 
     def can_be_listed(path: str) -> bool:
         asked = Decision("box", path, read_only=True)
-        decided = gate.decide_unwalked(asked, survey.look(path), rules, protected)
+        decided = steps.decide_unwalked(asked, survey.look(path), rules, protected)
         return decided.outcome == "allowed" and not keys.key_fault(path) and path.isprintable()
 
     usable = list(filter(can_be_listed, wanted))

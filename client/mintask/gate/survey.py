@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mintask.matcher import Matcher, State
-from mintask.policy import Rule
+from mintask.policy.matcher import Matcher, State
+from mintask.policy.schema import Rule
 from mintask_shared.fs import keys, links
 from mintask_shared.fs.links import Link
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mintask import refusals, snippet
+from mintask.ui import refusals, snippet
 from mintask_shared.base.errors import Failure
 from mintask_shared.protocol import verdict
 from mintask_shared.tasks.task import Patch, Variable

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from mintask import console
+from mintask.ui import console
 from mintask_shared import __version__
 from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.base.text import columns, nearest

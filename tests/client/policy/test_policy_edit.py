@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from mintask import policy, policy_edit
-from mintask.policy import Rule
+from mintask.policy import editing, schema
+from mintask.policy.schema import Rule
 from mintask_shared.base.errors import Failure
 from tests.support.account import Link
 
@@ -16,7 +16,7 @@ NEW = [
 
 
 def texts(me):
-    loaded = policy.load(str(me.policy_path))
+    loaded = schema.load(str(me.policy_path))
     return sorted((rule.key, rule.text) for section in loaded.sections for rule in section.rules)
 
 
@@ -44,7 +44,7 @@ def texts(me):
 def test_saving_adds_the_rules_and_keeps_all_else(me, layout):
     me.policy(layout)
     before = texts(me)
-    policy_edit.save(str(me.policy_path), NEW + NEW)
+    editing.save(str(me.policy_path), NEW + NEW)
     assert texts(me) == sorted(before + [(rule.key, rule.text) for rule in NEW])
     saved = me.policy_path.read_bytes().decode()
     assert "# note" in saved
@@ -55,28 +55,28 @@ def test_saving_adds_the_rules_and_keeps_all_else(me, layout):
 def test_saving_keeps_the_link_and_the_mode(me):
     me.make({"~/dots/p.toml": "", "~/.config/mintask/user_policy.toml": Link("../../dots/p.toml")})
     me.path("~/dots/p.toml").chmod(0o664)
-    policy_edit.save(str(me.policy_path), NEW)
+    editing.save(str(me.policy_path), NEW)
     assert me.policy_path.is_symlink()
     assert me.policy_path.stat().st_mode & 0o777 == 0o664
     assert os.listdir(me.path("~/dots")) == ["p.toml"]
 
 
 def test_a_first_policy_is_private(me):
-    policy_edit.save(str(me.policy_path), NEW)
+    editing.save(str(me.policy_path), NEW)
     assert me.policy_path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_policy_that_does_not_parse_is_never_saved_over(me):
     me.policy("[patches]\ndenny = []")
     with pytest.raises(Failure, match="denny"):
-        policy_edit.save(str(me.policy_path), NEW)
+        editing.save(str(me.policy_path), NEW)
     assert me.policy_path.read_text() == "[patches]\ndenny = []"
 
 
 def test_a_read_only_policy_is_left_alone_and_the_snippet_shown(me, capfd):
     me.policy(allow=["/old"])
     me.policy_path.chmod(0o444)
-    assert not policy_edit.save_or_show(policy.load(str(me.policy_path)), NEW[:1])
+    assert not editing.save_or_show(schema.load(str(me.policy_path)), NEW[:1])
     said = capfd.readouterr().err
     assert "read-only" in said
     assert '[patches]\nallow = [\n    "/old",\n    "/new' in said
@@ -85,12 +85,12 @@ def test_a_read_only_policy_is_left_alone_and_the_snippet_shown(me, capfd):
 
 def test_a_comment_stays_with_the_table_that_it_introduces(me):
     me.policy('[patches]\ndeny = ["/a"]\n\n# About variables.\n[vars]\n')
-    policy_edit.save(str(me.policy_path), NEW)
+    editing.save(str(me.policy_path), NEW)
     assert "]\n\n# About variables.\n[vars]\n" in me.policy_path.read_text()
 
 
 def test_a_layout_that_cannot_be_kept_is_left_alone(me):
     me.policy(layout := 'projects."~/o".patches.allow = ["/z"]\nvars.allow = ["Z"]\n')
     with pytest.raises(OSError, match="rearranging"):
-        policy_edit.save(str(me.policy_path), NEW[-1:])
+        editing.save(str(me.policy_path), NEW[-1:])
     assert me.policy_path.read_text() == layout

@@ -2,8 +2,10 @@
 
 import os
 
-from mintask import launch, policy, survey
-from mintask.judgement import Case, Judgement, judge
+from mintask.commands import launch
+from mintask.gate import survey
+from mintask.gate.judgement import Case, Judgement, judge
+from mintask.policy import schema
 from mintask_shared.base import places
 from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.fs import keys
@@ -13,7 +15,7 @@ from mintask_shared.tasks.task import Patch
 
 def key_for(path: str, flags: Options) -> str:
     """A path as the user typed it, as a key."""
-    key = policy.as_key(path)
+    key = schema.as_key(path)
     if path and not key.startswith(("/", "~/")):
         key = f"{launch.working_folder(flags)}/{key}"
     # As for the shell, .. counts from where a link leads. Links after the last one are kept.
@@ -37,4 +39,4 @@ def trial(key: str, read_only: bool, flags: Options) -> Judgement:
     is_file = survey.look(keys.expand(key, places.home())).kind == "file"
     root = launch.project_root(flags) or "/"
     case = Case(title="", project=root, patches=[Patch(key, is_file, read_only)])
-    return judge(case, policy.load(places.policy_file()))
+    return judge(case, schema.load(places.policy_file()))

@@ -5,10 +5,11 @@ from typing import Any
 
 import tomli_w
 
-from mintask import console, patterns
-from mintask.decision import Decision
-from mintask.policy import Policy, Rule
-from mintask.rules import Rules
+from mintask.gate.decision import Decision
+from mintask.policy import patterns
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy, Rule
+from mintask.ui import console
 from mintask_shared.base.text import printable, shell_line, toml_key
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from mintask import survey
+from mintask.gate import survey
 from mintask_shared.fs import keys, nofollow
 
 

@@ -2,8 +2,9 @@
 
 import os
 
-from mintask import console, policy, refusals
-from mintask.judgement import Case, Judgement, judge
+from mintask.gate.judgement import Case, Judgement, judge
+from mintask.policy import schema
+from mintask.ui import console, refusals
 from mintask_shared.base import places
 from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.state.records import Reason
@@ -22,12 +23,12 @@ class Refusal(Failure):
 def approve(case: Case, flags: Options) -> Judgement:
     """A judgement with nothing refused or undecided in it. Raises Refusal otherwise."""
     try:
-        judgement = judge(case, policy.load(places.policy_file()))
+        judgement = judge(case, schema.load(places.policy_file()))
         silence = why_nobody_can_answer(flags)
         if judgement.stopped_by("refused"):
             silence = silence or "no answer would let the task run"
         if judgement.stopped_by("undecided") and not silence:
-            from mintask import prompt
+            from mintask.ui import prompt
 
             # An answer settles the rules only, and the disk may have changed while we waited.
             judgement = judge(case, prompt.settle(judgement))
@@ -42,7 +43,7 @@ def approve(case: Case, flags: Options) -> Judgement:
         told = Failure(REFUSED, *(refusals.problem(d, judgement) for d in stoppers))
         console.say(*told.problems)
         if undecided := judgement.stopped_by("undecided"):
-            from mintask import snippet
+            from mintask.ui import snippet
 
             console.err("\n" + console.prose(f"Nobody was asked: {silence}."))
             console.err(snippet.offer(undecided, judgement.rules))

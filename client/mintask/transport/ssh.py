@@ -11,7 +11,9 @@ from typing import Any
 
 import msgspec
 
-from mintask import console, daemon, signals, streams
+import mintask
+from mintask.transport import daemon, signals, streams
+from mintask.ui import console
 from mintask_shared.base import places
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure
 from mintask_shared.fs import keys
@@ -23,7 +25,7 @@ _LONGEST_WORD = 128 * 1024 - 64
 
 
 def settings(store: Store, session: str) -> dict[str, str]:
-    proxy = os.path.join(os.path.dirname(__file__), "proxy.py")
+    proxy = os.path.join(*mintask.__path__, "proxy.py")  # Printed Host blocks name this path.
     command = shlex.join([sys.executable, "-IS", proxy, f"{store.path}/{places.SSH_SOCKET}"])
     if "\n" in command:
         cause = "ssh cannot be given a path with a line break in it"

@@ -2,7 +2,7 @@
 
 import os
 
-from mintask import console
+from mintask.ui import console
 from mintask_shared.base import places
 from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
 from mintask_shared.tasks import options
@@ -59,6 +59,6 @@ def _dispatch(argv: list[str]) -> int:
 
         return run_in_session(words[0], words[1], words[2:], flags)
 
-    from mintask import usage
+    from mintask.commands import usage
 
     return usage.dispatch(argv)

@@ -10,8 +10,9 @@ from typing import Any
 
 import tomlkit
 
-from mintask import console, policy, snippet
-from mintask.policy import Policy, Rule
+from mintask.policy import schema
+from mintask.policy.schema import Policy, Rule
+from mintask.ui import console, snippet
 from mintask_shared.base.errors import Failure, Problem, describe
 from mintask_shared.base.text import printable
 from mintask_shared.fs import nofollow
@@ -38,7 +39,7 @@ def receipt(path: str, rules: Sequence[Rule], fd: int) -> str:
 def save(path: str, rules: Sequence[Rule]) -> None:
     with _locked_folder(path) as (folder, name):
         # Read again under the lock: another client may have saved, or broken, it since.
-        current = policy.load(path)
+        current = schema.load(path)
         have = {(rule.key, rule.text) for section in current.sections for rule in section.rules}
         new = list({(r.key, r.text): r for r in rules if (r.key, r.text) not in have}.values())
         if not new:
@@ -94,7 +95,7 @@ def _with_rules(text: str, rules: Sequence[Rule], wanted: Policy) -> str:
             for rule in rules:
                 _add(document, rule, at_the_end)
             edited = document.as_string()
-            if _meaning(policy.parse(wanted.path, edited.encode())) == _meaning(wanted):
+            if _meaning(schema.parse(wanted.path, edited.encode())) == _meaning(wanted):
                 return edited
     raise OSError(errno.EINVAL, "the rule cannot be added without rearranging the file")
 

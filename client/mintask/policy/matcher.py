@@ -9,8 +9,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from mintask.patterns import ANY_DEPTH, Glob, Segment
-from mintask.policy import Rule
+from mintask.policy.patterns import ANY_DEPTH, Glob, Segment
+from mintask.policy.schema import Rule
 from mintask_shared.fs import keys
 
 

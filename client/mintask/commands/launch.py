@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mintask import console, refusals
-from mintask.approval import Refusal, approve
-from mintask.judgement import Case, Judgement
+from mintask.gate.judgement import Case, Judgement
+from mintask.ui import console, refusals
+from mintask.ui.approval import Refusal, approve
 from mintask_shared.base import places
 from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure, describe
 from mintask_shared.fs import keys
@@ -91,12 +91,12 @@ def caller(judgement: Judgement, flags: Options, task: Task | None) -> wire.Call
 def explain_exit(code: int, task: Task | None, judgement: Judgement, words: Sequence[str]) -> None:
     """After a failure, say what the box lacked that the host has."""
     if code == NOT_FOUND and task and task.action != "echo":
-        from mintask import toolchains
+        from mintask.ui import toolchains
 
         console.say(*toolchains.missing_from_box(task, words, judgement))
     git = judgement.repository
     if code and git and git.outcome != "allowed":
-        from mintask import snippet
+        from mintask.ui import snippet
 
         if git.outcome == "undecided":
             cure = f"allow it with: {snippet.allow_commands([git], judgement.rules)[0]}"

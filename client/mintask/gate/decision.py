@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mintask.policy import Rule
+from mintask.policy.schema import Rule
 from mintask_shared.fs.links import Link
 from mintask_shared.tasks.task import spell_patch, spell_variable
 from mintask_shared.toml.tomlfile import Key

@@ -1,0 +1,1 @@
+"""From what is asked to a verdict. Nothing here prints or asks."""

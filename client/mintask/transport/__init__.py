@@ -1,0 +1,1 @@
+"""Reaching the daemon: its socket, ssh, streams, terminals and signals."""

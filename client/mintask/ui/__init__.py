@@ -1,0 +1,1 @@
+"""Refusals, snippets, prompts and the console."""
