@@ -31,7 +31,7 @@ def test_a_package_keeps_to_its_side(folder, forbidden):
     assert not imported & forbidden
 
 
-@pytest.mark.parametrize("script", ["daemon/mintaskd/guest.py", "client/mintask/proxy.py"])
+@pytest.mark.parametrize("script", ["daemon/mintaskd/box/guest.py", "client/mintask/proxy.py"])
 def test_a_standalone_script_needs_only_the_standard_library(script):
     assert set(imports_of(CHECKOUT / script)) <= sys.stdlib_module_names
 

@@ -10,7 +10,7 @@ from mintask_shared import __version__
 from mintask_shared.base.errors import NO_BOX, Failure, describe
 from mintask_shared.base.report import render
 from mintask_shared.state.store import Store
-from mintaskd import kernel, listeners
+from mintaskd.core import kernel, listeners
 from mintaskd.server import Server
 
 _OPEN_FILES = 65_536

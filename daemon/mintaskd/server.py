@@ -15,10 +15,12 @@ from mintask_shared.base import places
 from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
-from mintaskd import listeners, runner, sessions
-from mintaskd.jobs import Jobs, outcome_of
+from mintaskd.core import listeners
+from mintaskd.core.jobs import Jobs, outcome_of
 from mintaskd.lanes import host
 from mintaskd.lanes.tickets import Tickets
+from mintaskd.run import pipeline
+from mintaskd.workspace import sessions
 
 if TYPE_CHECKING:
     from mintaskd.lanes.ssh import SshLane
@@ -160,7 +162,7 @@ class Server:
                     return wire.Outcome(0)
             case wire.Probe():
                 with self._jobs.start() as job:
-                    return runner.probe(request, job)
+                    return pipeline.probe(request, job)
             case wire.Stop():
                 return self._stop_serving(request.force, client)
 

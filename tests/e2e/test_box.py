@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mintaskd import kernel
+from mintaskd.core import kernel
 from tests.support.account import FOLDER, MINTASK, Link, processes_naming, wait_until
 
 NO_ERRORS = "exec 2>/dev/null; "

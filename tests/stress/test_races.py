@@ -13,7 +13,7 @@ from mintask_shared.base.errors import Failure
 from mintask_shared.fs import links, nofollow
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
-from mintaskd.sources import Opener
+from mintaskd.enforce.sources import Opener
 from tests.support.account import Link
 from tests.support.swapper import swapping
 

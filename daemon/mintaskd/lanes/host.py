@@ -6,10 +6,10 @@ import socket
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
-from mintaskd import runner
-from mintaskd.box import Stdio, Supervision
-from mintaskd.jobs import Job
-from mintaskd.request import Request, bad_request, open_project
+from mintaskd.box.running import Stdio, Supervision
+from mintaskd.core.jobs import Job
+from mintaskd.core.request import Request, bad_request, open_project
+from mintaskd.run import pipeline
 
 
 def run(
@@ -32,7 +32,7 @@ def run(
             repository=message.repository,
             guard_git=message.guard_git,
         )
-        return runner.run(store, request, stdio, Supervision(job, [client]))
+        return pipeline.run(store, request, stdio, Supervision(job, [client]))
 
 
 def _checked_stdio(fds: list[int]) -> Stdio:

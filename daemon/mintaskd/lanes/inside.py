@@ -22,12 +22,14 @@ from mintask_shared.protocol import wire
 from mintask_shared.state.runlog import Recorder
 from mintask_shared.state.store import Store, draft_name
 from mintask_shared.tasks import arguments, options
-from mintaskd import command, fixtures, listeners
-from mintaskd.enforce import enforce, read_task, read_task_file
-from mintaskd.jobs import as_failure
-from mintaskd.plan import Bind
-from mintaskd.request import Request
-from mintaskd.sources import Opener
+from mintaskd.box import fixtures
+from mintaskd.box.plan import Bind
+from mintaskd.core import listeners
+from mintaskd.core.jobs import as_failure
+from mintaskd.core.request import Request
+from mintaskd.enforce.approval import enforce, read_task, read_task_file
+from mintaskd.enforce.sources import Opener
+from mintaskd.run import command
 
 # Only the newest runs are kept, so a box must not be able to push the others out of the log.
 MOST_RECORDS = 32

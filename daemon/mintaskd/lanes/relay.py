@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mintask_shared.base import suspend
-from mintaskd.box import Stdio
-from mintaskd.jobs import Job
+from mintaskd.box.running import Stdio
+from mintaskd.core.jobs import Job
 
 if TYPE_CHECKING:
     from asyncssh import SSHServerChannel

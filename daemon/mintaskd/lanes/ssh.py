@@ -16,12 +16,14 @@ from mintask_shared.base.errors import REFUSED, USAGE, Failure
 from mintask_shared.base.report import render
 from mintask_shared.protocol import verdict, wire
 from mintask_shared.state.store import Store
-from mintaskd import listeners, runner, sessions
-from mintaskd.box import Supervision
-from mintaskd.jobs import Jobs, outcome_of
+from mintaskd.box.running import Supervision
+from mintaskd.core import listeners
+from mintaskd.core.jobs import Jobs, outcome_of
+from mintaskd.core.request import Request, Session
 from mintaskd.lanes.relay import Relay
 from mintaskd.lanes.tickets import Tickets
-from mintaskd.request import Request, Session
+from mintaskd.run import pipeline
+from mintaskd.workspace import sessions
 
 with warnings.catch_warnings(action="ignore"):
     import asyncssh
@@ -124,7 +126,7 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
                 request = self._request(session, relay.stdio.is_terminal)
                 clients = [inbox, self._attendant] if self._attendant else [inbox]
                 supervision = Supervision(self._job, clients)
-                return runner.run(self._lane.store, request, relay.stdio, supervision)
+                return pipeline.run(self._lane.store, request, relay.stdio, supervision)
 
         with inbox:
             outcome = outcome_of(run)

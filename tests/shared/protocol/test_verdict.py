@@ -7,7 +7,7 @@ from mintask_shared.base.errors import Failure
 from mintask_shared.protocol import verdict
 from mintask_shared.protocol.verdict import Grant, Verdict
 from mintask_shared.tasks.task import Patch
-from mintaskd.holding import Holding
+from mintaskd.enforce.holding import Holding
 from tests.support import direct
 
 NAME = st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="/."), min_size=1)

@@ -14,10 +14,10 @@ from mintask_shared.protocol.verdict import Grant, Verdict
 from mintask_shared.tasks import project
 from mintask_shared.tasks.task import Patch, SessionSetup, Task, spell_patch
 from mintask_shared.tasks.taskfile import TaskFile
-from mintaskd.holding import Holding, refusal
-from mintaskd.plan import Bind
-from mintaskd.request import Request
-from mintaskd.sources import Opener, Source
+from mintaskd.box.plan import Bind
+from mintaskd.core.request import Request
+from mintaskd.enforce.holding import Holding, refusal
+from mintaskd.enforce.sources import Opener, Source
 
 
 class _Location(Struct, frozen=True):

@@ -11,9 +11,9 @@ from mintask_shared.base.report import render
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
-from mintaskd.enforce import enforce, read_task, read_task_file
-from mintaskd.request import Request, Session
-from mintaskd.sources import Opener
+from mintaskd.core.request import Request, Session
+from mintaskd.enforce.approval import enforce, read_task, read_task_file
+from mintaskd.enforce.sources import Opener
 from tests.support.account import FOLDER, Link
 from tests.support.direct import grant, verdict
 

@@ -12,7 +12,7 @@ from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import remove
 from mintask_shared.state.store import draft_name
-from mintaskd import copying
+from mintaskd.workspace import copying
 
 
 def digest(workspace: int) -> str:

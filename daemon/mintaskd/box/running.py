@@ -15,10 +15,11 @@ from typing import NamedTuple
 from mintask_shared.base.errors import NOT_RUNNABLE, Failure, Problem
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.protocol.wire import Outcome
-from mintaskd import bubblewrap, kernel
-from mintaskd.fixtures import LAUNCHER
-from mintaskd.jobs import Job
-from mintaskd.plan import Plan
+from mintaskd.box import bubblewrap
+from mintaskd.box.fixtures import LAUNCHER
+from mintaskd.box.plan import Plan
+from mintaskd.core import kernel
+from mintaskd.core.jobs import Job
 
 _WATCH_MILLISECONDS = 500
 _KILLED = 128 + signal.SIGKILL

@@ -7,9 +7,9 @@ from contextlib import suppress
 from mintask_shared.base.errors import Problem, describe
 from mintask_shared.fs import keys, links, nofollow
 from mintask_shared.fs.nofollow import closing
-from mintaskd.plan import Bind
-from mintaskd.request import Request
-from mintaskd.sources import Opener, Source
+from mintaskd.box.plan import Bind
+from mintaskd.core.request import Request
+from mintaskd.enforce.sources import Opener, Source
 
 
 class Git:

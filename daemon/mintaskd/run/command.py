@@ -6,9 +6,9 @@ from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.tasks import arguments, placeholders
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task
-from mintaskd import bashscript
-from mintaskd.fixtures import SHELL
-from mintaskd.request import Request
+from mintaskd.box.fixtures import SHELL
+from mintaskd.core.request import Request
+from mintaskd.run import bashscript
 
 
 def invoke(task: Task, request: Request, flags: Options) -> list[str] | str:

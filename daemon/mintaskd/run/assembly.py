@@ -11,12 +11,12 @@ from mintask_shared.fs.nofollow import closing
 from mintask_shared.state import runlog
 from mintask_shared.state.store import Store
 from mintask_shared.tasks.task import Task
-from mintaskd import fixtures
-from mintaskd.enforce import Approval
-from mintaskd.git import Git
-from mintaskd.plan import Bind, Entry, Private, lay_out
-from mintaskd.request import Request
-from mintaskd.sources import Opener
+from mintaskd.box import fixtures
+from mintaskd.box.plan import Bind, Entry, Private, lay_out
+from mintaskd.core.request import Request
+from mintaskd.enforce.approval import Approval
+from mintaskd.enforce.sources import Opener
+from mintaskd.workspace.git import Git
 
 
 def entries(

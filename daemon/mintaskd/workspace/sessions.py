@@ -16,11 +16,11 @@ from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store, write_record
 from mintask_shared.tasks.task import Seed
-from mintaskd import copying, gitsync
-from mintaskd.enforce import enforce, read_task_file
-from mintaskd.jobs import Job
-from mintaskd.request import Request, Session, open_project
-from mintaskd.sources import Opener, Source
+from mintaskd.core.jobs import Job
+from mintaskd.core.request import Request, Session, open_project
+from mintaskd.enforce.approval import enforce, read_task_file
+from mintaskd.enforce.sources import Opener, Source
+from mintaskd.workspace import copying, gitsync
 
 _PROGRESS_SECONDS = 0.2
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from mintask_shared.base import places
 from mintask_shared.fs import keys
 from mintask_shared.state import runlog
-from mintaskd.plan import Entry, File, Private, Symlink, System
+from mintaskd.box.plan import Entry, File, Private, Symlink, System
 
 SHELL = "/bin/bash"
 LAUNCHER = f"{places.BOX_RUNTIME}/launcher/mintask"

@@ -10,8 +10,8 @@ from pathlib import Path
 from mintask_shared.base import places
 from mintask_shared.base.errors import NO_BOX, REFUSED, Failure
 from mintask_shared.fs import nofollow
-from mintaskd import kernel
-from mintaskd.plan import Bind, File, Folder, Plan, Private, Symlink, System
+from mintaskd.box.plan import Bind, File, Folder, Plan, Private, Symlink, System
+from mintaskd.core import kernel
 
 _NEEDED_OPTIONS = ("--bind-fd", "--ro-bind-fd", "--disable-userns")
 _ISOLATION = (

@@ -9,8 +9,8 @@ from mintask_shared.base.errors import Failure
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.taskfile import TaskFile
 from mintask_shared.toml.tomlfile import Document
-from mintaskd import command
-from mintaskd.request import Request
+from mintaskd.core.request import Request
+from mintaskd.run import command
 
 VALUE = "a  *'\";\\ $(echo RAN) `echo RAN` ${HOME} %{v}\nEOF\n)"
 

@@ -4,9 +4,9 @@ from contextlib import ExitStack
 import pytest
 
 from mintask_shared.base.errors import Failure
-from mintaskd import bubblewrap
-from mintaskd.plan import Bind, Folder, Plan, Private, Symlink, System, lay_out
-from mintaskd.sources import Opener
+from mintaskd.box import bubblewrap
+from mintaskd.box.plan import Bind, Folder, Plan, Private, Symlink, System, lay_out
+from mintaskd.enforce.sources import Opener
 from tests.support.account import FOLDER, Link
 
 FIXTURES = [System("/usr", "/usr"), Symlink("/bin", "usr/bin"), Private("/tmp"), Private("/home/u")]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.fs import keys, links, protected
-from mintaskd.sources import Source
+from mintaskd.enforce.sources import Source
 
 _MOST_ROUNDS = 16
 

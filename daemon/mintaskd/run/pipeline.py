@@ -15,14 +15,16 @@ from mintask_shared.state.runlog import Recorder
 from mintask_shared.state.store import Store
 from mintask_shared.tasks import options
 from mintask_shared.tasks.task import Task
-from mintaskd import assembly, box, bubblewrap, command, fixtures, kernel
-from mintaskd.box import Stdio, Supervision
-from mintaskd.enforce import enforce, read_task
-from mintaskd.jobs import Job, as_failure
+from mintaskd.box import bubblewrap, fixtures, running
+from mintaskd.box.plan import Bind, Plan, lay_out
+from mintaskd.box.running import Stdio, Supervision
+from mintaskd.core import kernel
+from mintaskd.core.jobs import Job, as_failure
+from mintaskd.core.request import Request
+from mintaskd.enforce.approval import enforce, read_task
+from mintaskd.enforce.sources import Opener
 from mintaskd.lanes import inside
-from mintaskd.plan import Bind, Plan, lay_out
-from mintaskd.request import Request
-from mintaskd.sources import Opener
+from mintaskd.run import assembly, command
 
 # What a bare shell is held to: it declares nothing.
 _NO_TASK = Task(name="", action="exec", template=(), inherit_cwd=True)
@@ -82,7 +84,9 @@ def _run(
     )
     mounts = tuple(_mounted(e) for e in entries if isinstance(e, Bind) and e is not own_socket)
     # The record is written while bubblewrap is busy building the box.
-    outcome = box.run(bwrap, plan, stdio, supervision, lambda: recorder.started(mounts, network))
+    outcome = running.run(
+        bwrap, plan, stdio, supervision, lambda: recorder.started(mounts, network)
+    )
     return replace(outcome, problems=(*warnings, *outcome.problems))
 
 
@@ -97,7 +101,7 @@ def probe(request: wire.Probe, job: Job) -> wire.Probed:
     plan = Plan(entries, [fixtures.SHELL, "-c", "exit 0"], {}, "/", network=True)
     reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
     with nofollow.closing(reader), nofollow.closing(writer):
-        code = box.run(bwrap, plan, Stdio(reader, writer, writer), Supervision(job)).code
+        code = running.run(bwrap, plan, Stdio(reader, writer, writer), Supervision(job)).code
     if code:
         cause = f"{fixtures.SHELL} exited with status {code} in it"
         fix = "install bash and util-linux from your distribution"

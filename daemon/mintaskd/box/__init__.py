@@ -1,0 +1,1 @@
+"""A plan, its bubblewrap arguments, and a running box."""

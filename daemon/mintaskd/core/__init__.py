@@ -1,0 +1,1 @@
+"""The request, the daemon's jobs and sockets, and calls to the kernel."""

@@ -1,0 +1,1 @@
+"""Holding a task to its verdict, and opening what it may have."""
