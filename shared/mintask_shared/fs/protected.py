@@ -1,6 +1,5 @@
 """Paths that no policy can allow, because a box that had them would no longer be one."""
 
-import os
 import site
 import sys
 from collections.abc import Iterable
