@@ -38,9 +38,9 @@ def test_a_standalone_script_needs_only_the_standard_library(script):
 
 def test_only_one_module_makes_a_source():
     files = (CHECKOUT / "daemon").rglob("*.py")
-    assert [path.name for path in files if re.search(r"\bSource\(", path.read_text())] == [
-        "sources.py"
-    ]
+    assert [
+        path.name for path in files if re.search(r"(?<!class )\bSource\(", path.read_text())
+    ] == ["sources.py"]
 
 
 def test_the_manual_names_only_tests_and_pages_that_exist():

@@ -3,6 +3,7 @@
 from mintask.gate.judgement import Case, judge
 from mintask.policy import schema
 from mintask.ui import refusals
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.tasks.task import Patch
 
 
@@ -12,12 +13,16 @@ def judgement(me, *patches, **case):
 
 
 def decide(me, key, mode="ro", is_file=False, **case):
-    return judgement(me, Patch(str(key), is_file, mode == "ro"), **case).decisions[-1]
+    return judgement(
+        me, Patch(str(key), Kind.of(is_file=is_file), Access.of(read_only=mode == "ro")), **case
+    ).decisions[-1]
 
 
 def result(me, key, mode="ro", is_file=False, **case):
     """The outcome, or for a refusal its cause. Wording it must work too."""
-    judged = judgement(me, Patch(str(key), is_file, mode == "ro"), **case)
+    judged = judgement(
+        me, Patch(str(key), Kind.of(is_file=is_file), Access.of(read_only=mode == "ro")), **case
+    )
     decision = judged.decisions[-1]
     wording = refusals.word(decision, judged.rules)
     assert wording.cause

@@ -11,11 +11,10 @@ from mintask.gate.judgement import Case, Judgement, judge
 from mintask.policy import schema
 from mintask.policy.rules import Rules
 from mintask.ui import console, refusals, snippet
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
 from mintask_shared.base.report import paint
 from mintask_shared.base.text import printable
-from mintask_shared.fs import keys
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.taskfile import TaskFile
 
@@ -114,7 +113,8 @@ def _own_files(findings: Sequence[survey.Finding], root: str) -> str:
         text = "\n" + console.prose(title, fd=1)
         for finding in denied[:_MOST_LISTED]:
             text += (
-                printable(f"  {'/'.join(keys.below(finding.entry, root))}  ({finding.rule})") + "\n"
+                printable(f"  {'/'.join(paths.below(finding.entry, root))}  ({finding.rule})")
+                + "\n"
             )
         if len(denied) > _MOST_LISTED:
             text += f"  and {len(denied) - _MOST_LISTED:,} more; --json lists them all\n"

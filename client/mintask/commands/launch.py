@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from mintask.gate.judgement import Case, Judgement
 from mintask.ui import console, refusals
 from mintask.ui.approval import Refusal, approve
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure, describe
-from mintask_shared.fs import keys
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import Lane
 from mintask_shared.state.store import Store
@@ -80,8 +80,9 @@ def caller(judgement: Judgement, flags: Options, task: Task | None) -> wire.Call
     os.umask(umask)
     return wire.Caller(
         environment=judgement.environment(),
-        network=not flags.no_network and (task is None or task.network),
-        folder=os.fsencode("/".join(keys.below(here, root))) if keys.within(here, root) else b"",
+        network=not flags.no_network
+        and (task is None or task.network.mode is not NetworkMode.NONE),
+        folder=os.fsencode("/".join(paths.below(here, root))) if paths.within(here, root) else b"",
         umask=umask,
         bwrap=places.chosen_program("bwrap"),
         reasons=refusals.reasons(judgement),

@@ -11,7 +11,7 @@ from mintask.policy.matcher import Matcher, Pattern
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Policy, Rule
 from mintask.ui import console, refusals
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Problem
 from mintask_shared.fs import keys
 from mintask_shared.fs.protected import Protected
@@ -87,7 +87,7 @@ def _why_idle(
     if pattern.rule.table == "vars" or not pattern.rule.kind.startswith("allow"):
         return None
     prefix = patterns.fixed_prefix(pattern.segments)
-    path = keys.join(prefix)
+    path = paths.join(prefix)
     # With a wildcard after it, what counts is whether all beneath the prefix is protected too.
     is_exact = len(prefix) == len(pattern.segments)
     if reason := protected.reason(path if is_exact else os.path.join(path, "*"), writable=False):

@@ -2,6 +2,7 @@
 
 from mintask.commands import launch
 from mintask.ui import console
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.tasks import arguments
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task
@@ -26,7 +27,7 @@ def _as_json(task: Task) -> dict[str, object]:
         "description": task.description,
         "action": task.action,
         "interactive": task.interactive,
-        "network": task.network,
+        "network": task.network.mode is not NetworkMode.NONE,
         "args": task.parameters,
         "patches": [
             {"path": patch.key, "is_file": patch.is_file, "read_only": patch.read_only}

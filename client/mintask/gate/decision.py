@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from mintask.policy.schema import Rule
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.fs.links import Link
 from mintask_shared.tasks.task import spell_patch, spell_variable
 from mintask_shared.toml.tomlfile import Key
@@ -67,7 +68,9 @@ class Decision(Struct, frozen=True):
     def declaration(self) -> str:
         match self.role:
             case "patch":
-                return spell_patch(self.key, self.is_file, self.read_only)
+                return spell_patch(
+                    self.key, Kind.of(is_file=self.is_file), Access.of(read_only=self.read_only)
+                )
             case "variable":
                 return spell_variable(self.key, self.inherit)
             case "seed":

@@ -12,7 +12,7 @@ from mintask.gate.decision import Decision
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Policy, as_key
 from mintask.ui import console
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.fs import keys, protected
 from mintask_shared.protocol import verdict, wire
 from mintask_shared.protocol.verdict import Grant, Verdict
@@ -154,7 +154,7 @@ class _Bench:
             yield steps.decide_box_path(asked, sight, case.project, rules, off)
         if not case.in_session and (sight_of_git := repository.pointed_to(case.project)):
             asked = Decision("repository", sight_of_git.declared)
-            if keys.within(sight_of_git.forms[-1], case.project):
+            if paths.within(sight_of_git.forms[-1], case.project):
                 yield replace(asked, key=sight_of_git.forms[-1])
             else:
                 yield steps.check_key(asked, None) or self._decide(asked, sight_of_git)

@@ -3,6 +3,7 @@
 import os
 
 from mintask.gate import survey
+from mintask_shared.base import paths
 from mintask_shared.fs import keys, nofollow
 
 
@@ -19,7 +20,7 @@ def pointed_to(project: str) -> survey.Sight | None:
     else:
         return None
     common = os.path.normpath(os.path.join(own, _line(f"{own}/commondir")))
-    common = keys.join(keys.segments(common))
+    common = paths.join(paths.segments(common))
     if os.path.isdir(f"{common}/objects") and os.path.isfile(f"{common}/HEAD"):
         return survey.look(common)
     return None

@@ -9,6 +9,7 @@ from mintask.gate.survey import Finding, Sight
 from mintask.policy.patterns import ANY_DEPTH
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Rule
+from mintask_shared.base import paths
 from mintask_shared.fs import keys
 from mintask_shared.fs.protected import Protected, holds_home
 from mintask_shared.tasks.task import Variable
@@ -120,7 +121,7 @@ def decide_unwalked(asked: Decision, sight: Sight, rules: Rules, protected: Prot
         if holds_home(path, rules.homes):
             return refuse(decided, "holds-home", path)
         for prefix, rule in rules.deny_prefixes():
-            if keys.within(prefix, path):
+            if paths.within(prefix, path):
                 return refuse(decided, "holds-denied", prefix, rule=rule)
     return check_protected(decided, protected) or _check_kind(decided, sight) or decided
 
@@ -132,7 +133,7 @@ def decide_box_path(
         return replace(asked, outcome="ignored", cause="missing", found=sight.declared)
     # This path needs no allow, so a link that the project controls must not choose its source.
     for link in sight.links:
-        if keys.within(link.path, project) and not keys.within(sight.forms[-1], project):
+        if paths.within(link.path, project) and not paths.within(sight.forms[-1], project):
             return refuse(asked, "project-link", link.path, link.target)
     return decide_unwalked(replace(asked, is_file=sight.kind == "file"), sight, rules, protected)
 

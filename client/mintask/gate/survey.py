@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from mintask.policy.matcher import Matcher, State
 from mintask.policy.schema import Rule
-from mintask_shared.fs import keys, links
+from mintask_shared.base import paths
+from mintask_shared.fs import links
 from mintask_shared.fs.links import Link
 
 _BATCH = 2048
@@ -35,7 +36,7 @@ def look(path: str) -> Sight:
         way = links.resolve(path)
     except links.Unfollowable as error:
         return Sight(path, fault=str(error))
-    if not keys.is_utf8(way.path):
+    if not paths.is_utf8(way.path):
         return Sight(path, fault=f"it leads to {way.path}, whose name is not UTF-8")
     return Sight(path, way.path, way.links, _kind(way.path))
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mintask.policy.patterns import ANY_DEPTH, Glob, Segment
 from mintask.policy.schema import Rule
-from mintask_shared.fs import keys
+from mintask_shared.base import paths
 
 
 class Pattern(Struct, frozen=True):
@@ -44,7 +44,7 @@ class Matcher:
 
     def after(self, path: str) -> "State":
         state = self.start
-        for name in keys.segments(path):
+        for name in paths.segments(path):
             state = state.step(name)
         return state
 

@@ -7,6 +7,7 @@ from mintask.policy import patterns
 from mintask.policy.matcher import Matcher, Pattern
 from mintask.policy.patterns import ANY_DEPTH, PatternError
 from mintask.policy.schema import DEFAULT_WALK_LIMIT, Policy, Rule
+from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, Failure
 from mintask_shared.fs import keys, links, protected
 from mintask_shared.tasks.task import Variable
@@ -62,7 +63,7 @@ class Rules:
 
     def deny_prefixes(self) -> Iterator[tuple[str, Rule]]:
         for pattern in self.deny.patterns:
-            yield keys.join(patterns.fixed_prefix(pattern.segments)), pattern.rule
+            yield paths.join(patterns.fixed_prefix(pattern.segments)), pattern.rule
 
     def abbreviate(self, path: str) -> str:
         return keys.abbreviate(path, *self.homes)
@@ -98,7 +99,7 @@ class Rules:
                 continue
             # A deny covers all beneath what it matches, and also counts where its prefix leads.
             prefix = patterns.fixed_prefix(segments)
-            on_disk = keys.segments(links.resolve_or_keep(keys.join(prefix)).path)
+            on_disk = paths.segments(links.resolve_or_keep(paths.join(prefix)).path)
             yield (*segments, ANY_DEPTH)
             if on_disk != prefix:
                 yield (*on_disk, *segments[len(prefix) :], ANY_DEPTH)

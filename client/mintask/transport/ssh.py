@@ -14,9 +14,8 @@ import msgspec
 import mintask
 from mintask.transport import daemon, signals, streams
 from mintask.ui import console
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure
-from mintask_shared.fs import keys
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.protocol import verdict, wire
 from mintask_shared.state.store import Store
@@ -139,7 +138,7 @@ class _Streams(streams.Pipes):
 
 
 def _check_fits(command: str, variables: str) -> None:
-    if not keys.is_utf8(command):
+    if not paths.is_utf8(command):
         cause = "SSH carries a command as UTF-8, and one of these words is not"
         raise Failure.of(USAGE, "the command cannot be sent", cause, "pass that word in a file")
     if max(len(command.encode()), len(variables)) > _LONGEST_WORD:

@@ -8,8 +8,9 @@ from mintask.gate import steps, survey
 from mintask.gate.decision import Decision
 from mintask.gate.judgement import Judgement, off_limits
 from mintask.policy.rules import Rules
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Failure, Problem
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.base.text import toml_string
 from mintask_shared.fs import keys
 from mintask_shared.tasks import arguments, placeholders
@@ -26,13 +27,15 @@ _COMMAND = (
 
 def _search_path() -> list[str]:
     entries = os.environ.get("PATH", "").split(":")
-    absolute = (keys.join(keys.segments(os.path.normpath(e))) for e in entries if e.startswith("/"))
+    absolute = (
+        paths.join(paths.segments(os.path.normpath(e))) for e in entries if e.startswith("/")
+    )
     return list(dict.fromkeys(absolute))
 
 
 def _is_seen(path: str, mounted: Sequence[str]) -> bool:
     return all(
-        places.is_system(form) or any(keys.within(form, folder) for folder in mounted)
+        places.is_system(form) or any(paths.within(form, folder) for folder in mounted)
         for form in (path, os.path.realpath(path))
     )
 
@@ -62,7 +65,7 @@ def unseen(rules: Rules, project: str | None = None) -> list[str]:
         return decided.outcome == "allowed" and not keys.key_fault(path) and path.isprintable()
 
     usable = list(filter(can_be_listed, wanted))
-    outermost = (p for p in usable if not any(p != o and keys.within(p, o) for o in usable))
+    outermost = (p for p in usable if not any(p != o and paths.within(p, o) for o in usable))
     return [rules.abbreviate(path) for path in outermost]
 
 
@@ -117,6 +120,6 @@ def _hint(name: str, path: str, mounted: Sequence[str], rules: Rules) -> Problem
             "# in your policy, under [box]",
             read_only_line(paths, rules),
             "# or in the task",
-            *(spell_patch(part, is_file=False, read_only=True) for part in paths),
+            *(spell_patch(part, Kind.FOLDER, Access.READ_ONLY) for part in paths),
         ),
     )

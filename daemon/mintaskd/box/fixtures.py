@@ -9,8 +9,7 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
-from mintask_shared.base import places
-from mintask_shared.fs import keys
+from mintask_shared.base import paths, places
 from mintask_shared.state import runlog
 from mintaskd.box.plan import Entry, File, Private, Symlink, System
 
@@ -114,7 +113,7 @@ def _borrowed_python(executable: str) -> Iterator[Entry]:
     """Only the interpreter and its standard library, since its prefix may hold the user's data."""
     yield System(f"{_PYTHON}/bin/python3", executable)
     library = sysconfig.get_path("stdlib")
-    inside = _PYTHON + keys.join(keys.below(library, sys.base_prefix))
+    inside = _PYTHON + paths.join(paths.below(library, sys.base_prefix))
     yield System(inside, library)
     if os.path.isdir(packages := f"{library}/site-packages") and not os.path.islink(packages):
         yield Private(f"{inside}/site-packages", read_only=True)

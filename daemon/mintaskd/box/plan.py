@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure
-from mintask_shared.fs import keys, links, protected
+from mintask_shared.fs import links, protected
 from mintaskd.enforce.sources import Source
 
 _MOST_ROUNDS = 16
@@ -79,7 +80,7 @@ class _View:
             if entry is None or entry.path == here:
                 return entry.target if isinstance(entry, Symlink) else None
             if isinstance(entry, Bind):
-                return links.link_beneath(entry.source.fd, keys.below(here, entry.path), here)
+                return links.link_beneath(entry.source.fd, paths.below(here, entry.path), here)
             if isinstance(entry, System):
                 return links.link_on_host(entry.source + here[len(entry.path) :])
             return None
@@ -118,7 +119,7 @@ def lay_out(
     entries = _combine(fixtures, placed)
     view = _View(entries)
     entries += [Folder(path) for path in markers if _is_private(view, path)]
-    entries.sort(key=lambda entry: keys.segments(entry.path))
+    entries.sort(key=lambda entry: paths.segments(entry.path))
     _check_link_free(entries)
     return entries
 
@@ -136,7 +137,7 @@ def _combine(fixtures: Sequence[Entry], binds: Sequence[Bind]) -> list[Entry]:
 
 
 def _is_private(view: _View, path: str) -> bool:
-    if not keys.is_normal(path) or protected.reserved(path):
+    if not paths.is_normal(path) or protected.reserved(path):
         return False
     entry = view.covering(path)
     return entry is None or (isinstance(entry, Private) and not entry.read_only)

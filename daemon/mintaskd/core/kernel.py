@@ -1,13 +1,17 @@
-"""The few system calls that Python has no name for."""
+"""System calls that Python has no name for, or has only when built against new headers."""
 
 import ctypes
 import errno
 import os
 import struct
 
+from mintask_shared.fs.nofollow import write_all
+
 _SCOPES_SINCE_ABI = 6
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
+_MFD_CLOEXEC = 1
+_PIDFD_OPEN = 434
 _LANDLOCK_CREATE_RULESET = 444
 _LANDLOCK_RESTRICT_SELF = 446
 _ASK_FOR_VERSION = 1
@@ -28,7 +32,7 @@ _ADD_KEY = [
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _call(function: str, *arguments: int | bytes) -> int:
+def call(function: str, *arguments: int | bytes) -> int:
     widened = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
     result: int = getattr(_libc, function)(*widened)
     if result < 0:
@@ -37,14 +41,30 @@ def _call(function: str, *arguments: int | bytes) -> int:
     return result
 
 
+def memory_file(content: bytes = b"") -> int:
+    fd = call("memfd_create", b"mintask", _MFD_CLOEXEC)
+    try:
+        write_all(fd, content)
+    except OSError:
+        os.close(fd)
+        raise
+    os.lseek(fd, 0, os.SEEK_SET)
+    return fd
+
+
+def open_process(pid: int) -> int:
+    """A descriptor that becomes readable when the process ends."""
+    return call("syscall", _PIDFD_OPEN, pid, 0)
+
+
 def adopt_orphans() -> None:
     """A box's init outlives bubblewrap by a moment, and a container may have nobody to reap it."""
-    _call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def landlock_abi() -> int:
     try:
-        return _call("syscall", _LANDLOCK_CREATE_RULESET, 0, 0, _ASK_FOR_VERSION)
+        return call("syscall", _LANDLOCK_CREATE_RULESET, 0, 0, _ASK_FOR_VERSION)
     except OSError:
         return 0
 
@@ -62,10 +82,10 @@ def cut_off_abstract_sockets() -> None:
     if not can_cut_off_abstract_sockets():
         return
     scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
-    ruleset = _call("syscall", _LANDLOCK_CREATE_RULESET, scope, len(scope), 0)
+    ruleset = call("syscall", _LANDLOCK_CREATE_RULESET, scope, len(scope), 0)
     try:
-        _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        _call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
+        call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
 

@@ -2,8 +2,9 @@
 
 from msgspec import Struct, field
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure, describe
-from mintask_shared.fs import keys, nofollow
+from mintask_shared.fs import nofollow
 from mintask_shared.protocol.wire import Caller, Variables
 from mintask_shared.state.records import Lane, SessionRecord
 
@@ -38,7 +39,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 def open_project(project: str, home: str) -> int:
-    if not keys.is_normal(project) or not keys.is_normal(home) or home == "/":
+    if not paths.is_normal(project) or not paths.is_normal(home) or home == "/":
         raise bad_request("the project and the home must be plain absolute paths")
     try:
         return nofollow.open_absolute(project)

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, USAGE, Failure, Problem, describe
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.base.text import nearest, shell_line
 from mintask_shared.fs import keys, links, protected
 from mintask_shared.fs.protected import Protected
@@ -111,7 +113,10 @@ def _patches(declared: Task | SessionSetup, judged: Verdict) -> Sequence[Patch]:
         return declared.patches
     # A session's seed is only ever read, and declares no kind: it has the one that was approved.
     files = {grant.path for grant in judged.allow if grant.is_file}
-    return [Patch(key, key in files, True) for key in dict.fromkeys(s.key for s in declared.seeds)]
+    return [
+        Patch(key, Kind.of(is_file=key in files), Access.of(read_only=True))
+        for key in dict.fromkeys(s.key for s in declared.seeds)
+    ]
 
 
 def _approve(
@@ -129,7 +134,7 @@ def _approve(
         for form in (path, on_disk):
             if reason := off_limits.reason(form, writable=not grant.read_only):
                 raise _refuse(grant, f"{form} is protected: {reason}", "declare a narrower path")
-        location = _Location(opener.root, "/", keys.segments(on_disk))
+        location = _Location(opener.root, "/", paths.segments(on_disk))
     try:
         source = opener.open(location.folder, location.shown, location.names, grant.is_file)
     except FileNotFoundError:
@@ -155,7 +160,9 @@ def _refusing(grant: Grant) -> Iterator[None]:
 
 
 def _refuse(grant: Grant, cause: str, fix: str) -> Failure:
-    subject = spell_patch(grant.path, grant.is_file, grant.read_only)
+    subject = spell_patch(
+        grant.path, Kind.of(is_file=grant.is_file), Access.of(read_only=grant.read_only)
+    )
     return Failure(REFUSED, refusal(subject, cause, fix))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mintask_shared.base.errors import Problem
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.fs import keys
 from mintask_shared.protocol.verdict import Grant, Verdict
 from mintask_shared.protocol.wire import Variables
@@ -36,7 +37,9 @@ class Holding:
             elif grant is None:
                 self._overstep(patch, "the verdict does not name it")
             elif (grant.is_file, grant.read_only) != (patch.is_file, patch.read_only):
-                approved = spell_patch(grant.path, grant.is_file, grant.read_only)
+                approved = spell_patch(
+                    grant.path, Kind.of(is_file=grant.is_file), Access.of(read_only=grant.read_only)
+                )
                 self._overstep(patch, f"what was approved is {approved}")
             else:
                 grants.append(grant)

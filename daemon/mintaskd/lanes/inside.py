@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from mintask_shared import __version__
 from mintask_shared.base import places
 from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.report import render
 from mintask_shared.base.text import shell_line
 from mintask_shared.fs.nofollow import closing
@@ -148,7 +149,7 @@ class _Lane:
             if isinstance(invocation, str):
                 recorder.exited(0)
                 return Answer(output=invocation)
-            if self._network and (flags.no_network or not task.network):
+            if self._network and (flags.no_network or task.network.mode is NetworkMode.NONE):
                 cause = "it is to run without the network, and this box has it"
                 raise _host_only(f'task "{name}"', cause, "run", "--no-network", name)
         except Failure as failure:

@@ -4,9 +4,9 @@ import hashlib
 import os
 from contextlib import suppress
 
-from mintask_shared.base import places
+from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Problem
-from mintask_shared.fs import keys, nofollow
+from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.state import runlog
 from mintask_shared.state.store import Store
@@ -93,7 +93,7 @@ def environment(request: Request, task: Task, approval: Approval) -> dict[str, b
 
 def working_folder(request: Request, task: Task) -> str:
     """Where the user stands, if the task wants that and the workspace has it."""
-    names = keys.segments(os.fsdecode(request.caller.folder))
+    names = paths.segments(os.fsdecode(request.caller.folder))
     if task.inherit_cwd:
         with suppress(OSError):
             os.close(nofollow.open_folder(request.workspace, *names))

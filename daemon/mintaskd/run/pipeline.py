@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.text import printable
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
@@ -71,7 +72,11 @@ def _run(
         words = invocation
 
     bwrap = bubblewrap.find(request.caller.bwrap)
-    network = task.network and request.caller.network and not flags.no_network
+    network = (
+        task.network.mode is not NetworkMode.NONE
+        and request.caller.network
+        and not flags.no_network
+    )
     own_socket = stack.enter_context(inside.listening(store, request, network, opener))
     entries, warnings = assembly.entries(request, task, approval, own_socket, store, opener)
     plan = Plan(

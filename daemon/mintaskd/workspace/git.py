@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import Problem, describe
 from mintask_shared.fs import keys, links, nofollow
 from mintask_shared.fs.nofollow import closing
@@ -29,14 +30,14 @@ class Git:
             self.markers = list(_other_worktrees(repository))
 
     def _in_project(self, path: str, is_file: bool) -> Source | None:
-        names = keys.below(path, self._request.project)
+        names = paths.below(path, self._request.project)
         with suppress(OSError):
             return self._opener.open(self._request.workspace, self._request.project, names, is_file)
         return None
 
     def _repository(self, extras: Sequence[Bind]) -> Bind | None:
         path = self._request.repository or f"{self._request.project}/.git"
-        if not keys.is_normal(path) or not keys.within(path, self._request.project):
+        if not paths.is_normal(path) or not paths.within(path, self._request.project):
             return next((bind for bind in extras if bind.path == path and not bind.read_only), None)
         source = self._in_project(path, is_file=False)
         return Bind(path, source, read_only=False) if source else None

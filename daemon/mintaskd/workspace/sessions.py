@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from mintask_shared.base import names
+from mintask_shared.base import names, paths
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
-from mintask_shared.fs import keys, nofollow, removal
+from mintask_shared.fs import nofollow, removal
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
@@ -73,9 +73,9 @@ def create(
             for seed in setup.seeds:
                 if source := sources.get(seed.key):
                     _plant(seed, source, home, advance)
-            if keys.within(message.project, message.home):
+            if paths.within(message.project, message.home):
                 # Where the workspace is mounted, which a read-only home could not be given later.
-                way = keys.below(message.project, message.home)
+                way = paths.below(message.project, message.home)
                 os.close(nofollow.open_folder(home, *way, shown="~", create=True))
             now = time.time()
             record = SessionRecord(

@@ -4,8 +4,8 @@ import os
 import resource
 
 from mintask_shared import __version__
+from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, NO_BOX, Failure
-from mintask_shared.fs import keys
 
 # Every box sees these, read-only.
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
@@ -31,8 +31,8 @@ _PACKAGES = {
 
 def home() -> str:
     spelled = os.path.expanduser("~")
-    path = keys.join(keys.segments(os.path.normpath(spelled)))
-    if not spelled.startswith("/") or path == "/" or not keys.is_utf8(path):
+    path = paths.join(paths.segments(os.path.normpath(spelled)))
+    if not spelled.startswith("/") or path == "/" or not paths.is_utf8(path):
         raise Failure.of(
             INVALID,
             f"HOME is {os.environ.get('HOME', spelled)!r}",
@@ -46,7 +46,7 @@ def _base(variable: str, default: str) -> str:
     # A relative value would count from the project. The XDG specification says to ignore it.
     value = os.environ.get(variable, "")
     path = value if value.startswith("/") else f"{home()}/{default}"
-    return keys.join(keys.segments(os.path.normpath(path) + "/mintask"))
+    return paths.join(paths.segments(os.path.normpath(path) + "/mintask"))
 
 
 def policy_file() -> str:
@@ -58,7 +58,7 @@ def state_folder() -> str:
 
 
 def is_system(path: str) -> bool:
-    return any(keys.within(path, folder) for folder in SYSTEM_FOLDERS)
+    return any(paths.within(path, folder) for folder in SYSTEM_FOLDERS)
 
 
 def is_program(path: str) -> bool:

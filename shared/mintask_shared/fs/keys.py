@@ -1,7 +1,9 @@
-"""The syntax of a patch key, and plain facts about normalised absolute paths."""
+"""The syntax of a patch key."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from mintask_shared.base.paths import below, join, segments, within
 
 LONGEST_PATH = 4095
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -39,37 +41,9 @@ def clashes(declared: Sequence[tuple[str, bool]], home: str) -> dict[int, str]:
     return found
 
 
-def segments(path: str) -> list[str]:
-    return [name for name in path.split("/") if name]
-
-
-def join(names: Iterable[str]) -> str:
-    return "/" + "/".join(names)
-
-
-def is_normal(path: str) -> bool:
-    names = segments(path)
-    return path == join(names) and "\0" not in path and {".", ".."}.isdisjoint(names)
-
-
-def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies in it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def below(path: str, folder: str) -> list[str]:
-    """The names that lead from `folder` down to `path`."""
-    return segments(path[len(folder) :])
-
-
 def abbreviate(path: str, *homes: str) -> str:
     """The path as a key: from ~/ when it lies in the home."""
     for home in homes:
         if within(path, home):
             return "~" + join(below(path, home))
     return path
-
-
-def is_utf8(text: str) -> bool:
-    """A file name can hold bytes that no TOML or JSON string can."""
-    return not any("\ud800" <= character <= "\udfff" for character in text)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from mintask_shared.fs import keys, nofollow
+from mintask_shared.base import paths
+from mintask_shared.fs import nofollow
 
 MOST_LINKS = 40
 _NOT_A_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR)
@@ -98,11 +99,11 @@ def resolve_beneath(folder: int, seen_at: str, path: str) -> list[str]:
     """
 
     def read_link(here: str) -> str | None:
-        inside = here != seen_at and keys.within(here, seen_at)
-        return link_beneath(folder, keys.below(here, seen_at), here) if inside else None
+        inside = here != seen_at and paths.within(here, seen_at)
+        return link_beneath(folder, paths.below(here, seen_at), here) if inside else None
 
     found = resolve(path, read_link)
-    if not keys.within(found.path, seen_at):
+    if not paths.within(found.path, seen_at):
         way = ", then ".join(map(str, found.links))
         raise Unfollowable(f"the link {way} leads out of {seen_at}")
-    return keys.below(found.path, seen_at)
+    return paths.below(found.path, seen_at)

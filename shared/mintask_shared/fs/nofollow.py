@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from mintask_shared.fs import keys
+from mintask_shared.base import paths
 
 
 class LinkInTheWay(OSError):
@@ -38,7 +38,7 @@ def open_root() -> int:
 
 def open_absolute(path: str) -> int:
     with closing(open_root()) as root:
-        return open_beneath(root, keys.segments(path), shown="/")
+        return open_beneath(root, paths.segments(path), shown="/")
 
 
 def open_beneath(folder: int, names: Sequence[str], shown: str = "", create: bool = False) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import mintask_shared
 from mintask_shared.base import places
+from mintask_shared.base.paths import within
 from mintask_shared.fs import links
-from mintask_shared.fs.keys import within
 
 _BOX_OWN = ("/proc", "/sys", "/dev", places.BOX_STATE, places.BOX_RUNTIME)
 

@@ -186,6 +186,13 @@ class Store:
                         remove(folder, name)
 
 
+def project_way(project: str) -> tuple[str, str]:
+    """The folder of the store that holds all that is kept for a project."""
+    import hashlib
+
+    return "projects", hashlib.sha256(os.fsencode(project)).hexdigest()[:32]
+
+
 def write_record(folder: int, record: Record, name: str = RECORD) -> None:
     # A session cannot be made again after a power cut. A run's record is not worth the wait.
     durable = isinstance(record, records.SessionRecord)

@@ -2,8 +2,9 @@
 
 import os
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, USAGE, Failure
-from mintask_shared.fs import keys, links, nofollow
+from mintask_shared.fs import links, nofollow
 from mintask_shared.tasks.taskfile import TaskFile
 from mintask_shared.toml import tomlfile
 
@@ -53,7 +54,7 @@ def read(folder: int, root: str, must_own: bool = False) -> TaskFile | None:
         path = os.path.join(root, name)
         if not os.path.lexists(f"{nofollow.by_descriptor(folder)}/{name}"):
             continue
-        if not keys.is_utf8(root):
+        if not paths.is_utf8(root):
             raise Failure.of(INVALID, path, "the project's path is not UTF-8", "rename the folder")
         try:
             names = links.resolve_beneath(folder, root, path)

@@ -5,15 +5,15 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mintask_shared.base.errors import Problem
+from mintask_shared.base.modes import Access, Kind, NetworkMode
 from mintask_shared.base.text import toml_key
 from mintask_shared.toml.tomlfile import Key
 
 Scalar = Literal["string", "number", "boolean"]
 
 
-def spell_patch(key: str, is_file: bool, read_only: bool) -> str:
-    mode = "ro" if read_only else "rw"
-    return f'{toml_key("patch", "file" if is_file else "dir", key)} = "{mode}"'
+def spell_patch(key: str, kind: Kind, access: Access) -> str:
+    return f'{toml_key("patch", kind.value, key)} = "{access.value}"'
 
 
 def spell_variable(name: str, inherit: bool) -> str:
@@ -22,12 +22,20 @@ def spell_variable(name: str, inherit: bool) -> str:
 
 class Patch(Struct, frozen=True):
     key: str
-    is_file: bool
-    read_only: bool
+    kind: Kind
+    access: Access
     written_at: Key = ()
 
     def __str__(self) -> str:
-        return spell_patch(self.key, self.is_file, self.read_only)
+        return spell_patch(self.key, self.kind, self.access)
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind is Kind.FILE
+
+    @property
+    def read_only(self) -> bool:
+        return self.access is Access.READ_ONLY
 
 
 class Variable(Struct, frozen=True):
@@ -49,9 +57,18 @@ class Parameter(Struct, frozen=True):
     default: tuple[str, ...] | None = None
 
 
+class TaskNetwork(Struct, frozen=True):
+    """How a task narrows the network that it is given. It can never widen it."""
+
+    mode: NetworkMode = NetworkMode.OPEN  # Filtered when it names hosts, or an empty list of them.
+    hosts: tuple[str, ...] = ()  # Each in its canonical form.
+    publish: tuple[int, ...] = ()
+    written_at: Key = ()
+
+
 class Task(Struct, frozen=True, kw_only=True):
     name: str
-    action: Literal["exec", "bash", "echo"]
+    action: Literal["exec", "bash", "echo", "cmdcmd"]
     # The words of an exec, or the one text of a bash or an echo, with placeholders marked.
     template: tuple[str, ...]
     description: str = ""
@@ -61,7 +78,12 @@ class Task(Struct, frozen=True, kw_only=True):
     state_key: str = ""
     inherit_cwd: bool = False
     interactive: bool = False
-    network: bool = True
+    network: TaskNetwork = TaskNetwork()
+    depends: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()  # Folders to put before PATH, from the project's root.
+    timeout: float | None = None
+    keep_home: bool = False
+    review: bool = False  # Heeded only in the user's own tasks.
     warnings: tuple[Problem, ...] = ()
     table: dict[str, Any] = {}
 
@@ -72,6 +94,7 @@ class Seed(Struct, frozen=True):
     key: str
     destination: tuple[str, ...]
     written_at: Key = ()
+    is_pattern: bool = False  # The client turns it into one seed for each match.
 
 
 class SessionSetup(Struct, frozen=True):

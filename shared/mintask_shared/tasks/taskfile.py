@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import USAGE, Failure, Problem
+from mintask_shared.base.modes import Access, Kind, NetworkMode
 from mintask_shared.base.names import NAME_RULE, is_name
 from mintask_shared.base.text import nearest
 from mintask_shared.fs import keys
 from mintask_shared.tasks import parameters, placeholders
-from mintask_shared.tasks.task import Patch, Seed, SessionSetup, Task, Variable
+from mintask_shared.tasks.task import Patch, Seed, SessionSetup, Task, TaskNetwork, Variable
 from mintask_shared.toml.tomlfile import Document, Node
 
 # The kernel takes 128 KiB for one argument or variable; the rest is left for what mintask adds.
@@ -86,7 +88,9 @@ class TaskFile:
             state_key=_state_key(table, self._state_key),
             inherit_cwd=table.get("inherit_cwd", bool, False),
             interactive=table.get("interactive", bool, False),
-            network=table.get("network", bool, True),
+            network=TaskNetwork(
+                NetworkMode.OPEN if table.get("network", bool, True) else NetworkMode.NONE
+            ),
             warnings=(
                 *table.strangers(_TASK_KEYS, "warning"),
                 *_inner_strangers(table.each("args"), parameters.KEYS),
@@ -174,7 +178,12 @@ def _patches(table: Node) -> Iterator[Patch]:
                     raise entry.fault("a dot in a bare key makes a table", "put the path in quotes")
                 if not isinstance(entry.value, str) or entry.value not in _READ_ONLY:
                     raise entry.fault(f"{entry.value!r} is not a mode", 'write "ro" or "rw"')
-                yield Patch(entry.name, _IS_FILE[kind.name], _READ_ONLY[entry.value], entry.key)
+                yield Patch(
+                    entry.name,
+                    Kind.of(is_file=_IS_FILE[kind.name]),
+                    Access.of(read_only=_READ_ONLY[entry.value]),
+                    entry.key,
+                )
 
 
 def _variables(table: Node) -> tuple[Variable, ...]:
@@ -214,7 +223,7 @@ def _seed(entry: Node, root: str) -> Seed:
     if not source or not dest:
         raise entry.fault("it lacks a source or a dest", 'write { source = "…", dest = "…" }')
     destination = dest.removeprefix("~/").removeprefix("./")
-    names = tuple(keys.segments(destination))
+    names = tuple(paths.segments(destination))
     if dest == "~" or dest.startswith("/") or not names or keys.key_fault("/" + destination):
         raise entry.fault(
             f'the dest "{dest}" does not stay beneath the session\'s home',

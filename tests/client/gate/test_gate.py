@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from mintask.ui import refusals, snippet
 from mintask_shared.base.errors import Failure
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.protocol import verdict
 from mintask_shared.tasks.task import Patch, Variable
 from tests.support.account import FOLDER, Account, Link
@@ -24,13 +25,16 @@ def test_a_key_must_be_plain(me, key):
 
 def test_two_keys_for_one_path_are_refused(me):
     me.policy(allow="**")
-    patches = [Patch(key, False, False) for key in ("~/a", f"{me.home}//a/")]
+    patches = [Patch(key, Kind.FOLDER, Access.READ_WRITE) for key in ("~/a", f"{me.home}//a/")]
     assert [d.cause for d in judgement(me, *patches).decisions[1:]] == ["rules", "clash"]
 
 
 def test_nothing_can_lie_beneath_a_declared_file(me):
     me.policy(allow="**")
-    patches = [Patch("~/a/b/c", True, False), Patch("~/a", True, False)]
+    patches = [
+        Patch("~/a/b/c", Kind.FILE, Access.READ_WRITE),
+        Patch("~/a", Kind.FILE, Access.READ_WRITE),
+    ]
     assert [d.cause for d in judgement(me, *patches).decisions[1:]] == ["clash", "rules"]
 
 
@@ -210,7 +214,9 @@ def test_variables_are_judged_by_name_and_only_approved_values_are_read(me, monk
 
 def test_a_verdict_that_cannot_fit_is_refused_before_anyone_is_asked(me):
     with pytest.raises(Failure, match="verdict is too large"):
-        judgement(me, *(Patch(f"~/{'n' * 40}{n}", True, False) for n in range(700)))
+        judgement(
+            me, *(Patch(f"~/{'n' * 40}{n}", Kind.FILE, Access.READ_WRITE) for n in range(700))
+        )
 
 
 ODD_NAMES = st.text(st.sampled_from("ab*?[]{},\\$~! '\"é\u202e"), min_size=1, max_size=5)
@@ -225,7 +231,7 @@ def test_a_pasted_snippet_allows_its_declaration_and_no_sibling(me, name, siblin
             {f"to/{name}/in": FOLDER, f"to/{sibling}": FOLDER, f"l/{name}": Link(f"../to/{name}")}
         )
         me.policy("# empty")
-        judged = judgement(me, Patch(f"{folder}/l/{name}", False, mode == "ro"))
+        judged = judgement(me, Patch(f"{folder}/l/{name}", Kind.FOLDER, Access(mode)))
         me.policy(snippet.as_toml(snippet.least_rules(judged.decisions[-1], "allow", judged.rules)))
         assert result(me, f"{folder}/l/{name}", mode) == "allowed"
         assert result(me, f"{folder}/l/{name}", "rw") == (

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from mintask_shared.base.errors import Failure
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.protocol import verdict
 from mintask_shared.protocol.verdict import Grant, Verdict
 from mintask_shared.tasks.task import Patch
@@ -30,12 +31,16 @@ def objections(patches, judged):
 def test_a_verdict_survives_the_round_trip_and_binds_key_kind_and_mode(grants, data):
     judged = Verdict(tuple(grants), ("/dropped/key",), tuple(grants[:1]))
     assert verdict.decode(verdict.encode(judged)) == judged
-    patches = [Patch(grant.path, grant.is_file, grant.read_only) for grant in grants]
+    patches = [
+        Patch(grant.path, Kind.of(is_file=grant.is_file), Access.of(read_only=grant.read_only))
+        for grant in grants
+    ]
     assert not objections(patches, judged)
 
     position = data.draw(st.integers(0, len(patches) - 1))
     one = patches[position]
-    changes = {"key": one.key + "/", "is_file": not one.is_file, "read_only": not one.read_only}
+    kind, access = Kind.of(is_file=not one.is_file), Access.of(read_only=not one.read_only)
+    changes = {"key": one.key + "/", "kind": kind, "access": access}
     for field, value in changes.items():
         patches[position] = replace(one, **{field: value})
         assert len(objections(patches, judged)) == 1

@@ -1,0 +1,31 @@
+"""Plain facts about normalised absolute paths. Nothing here looks at the disk."""
+
+from collections.abc import Iterable
+
+
+def segments(path: str) -> list[str]:
+    return [name for name in path.split("/") if name]
+
+
+def join(names: Iterable[str]) -> str:
+    return "/" + "/".join(names)
+
+
+def is_normal(path: str) -> bool:
+    names = segments(path)
+    return path == join(names) and "\0" not in path and {".", ".."}.isdisjoint(names)
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies in it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def below(path: str, folder: str) -> list[str]:
+    """The names that lead from `folder` down to `path`."""
+    return segments(path[len(folder) :])
+
+
+def is_utf8(text: str) -> bool:
+    """A file name can hold bytes that no TOML or JSON string can."""
+    return not any("\ud800" <= character <= "\udfff" for character in text)
