@@ -56,17 +56,51 @@ class Finding(Struct, frozen=True):
     detail: str = ""
 
 
-class _Folder(Struct, gc=False):
+class Folder(Struct, gc=False):
     declared: str
     on_disk: str
     state: State  # Of every path by which we came here, so one step judges them all.
-    parent: "_Folder | None"
+    way: tuple[str, ...] = ()  # The links on those paths, for a caller that needs them.
 
-    def comes_from(self, on_disk: str) -> bool:
-        folder: _Folder | None = self
-        while folder is not None and folder.on_disk != on_disk:
-            folder = folder.parent
-        return folder is not None
+
+Batch = list[os.DirEntry[str]]
+
+
+class Walk:
+    """The one walk. It lists the folders in `pending`, to which its caller adds."""
+
+    def __init__(self, limit: int) -> None:
+        self.pending: list[Folder] = []
+        self.seen = 0
+        self._limit = limit
+        self._tried: dict[str, State] = {}
+
+    @property
+    def is_past_limit(self) -> bool:
+        return self.seen > self._limit
+
+    def enter_unless_tried(self, folder: Folder) -> None:
+        """Links give a folder many names. One is worth a walk only if it keeps a pattern alive
+        that no earlier name did, so cycles end and a web of links costs about its folders."""
+        tried = self._tried.get(folder.on_disk)
+        together = folder.state if tried is None else tried.joined(folder.state)
+        if together is not tried:
+            self._tried[folder.on_disk] = together
+            self.pending.append(folder)
+
+    def __iter__(self) -> Iterator[tuple[Folder, Batch | OSError]]:
+        """Each folder's entries in batches, up to the batch that passes the limit."""
+        while self.pending and not self.is_past_limit:
+            folder = self.pending.pop()
+            try:
+                with os.scandir(folder.on_disk) as entries:
+                    while not self.is_past_limit and (batch := list(islice(entries, _BATCH))):
+                        self.seen += len(batch)
+                        yield folder, batch
+            except (FileNotFoundError, NotADirectoryError):
+                continue  # It vanished, so it will not be in the box.
+            except OSError as error:
+                yield folder, error
 
 
 def walk(
@@ -78,30 +112,20 @@ def walk(
 ) -> Iterator[Finding]:
     """Each denied entry under a folder, and each place that could not be checked."""
     top = sight.forms[-1]
-    pending = [
-        _Folder(sight.declared, top, deny.after(sight.declared).joined(deny.after(top)), None)
-    ]
-    seen = 0
-    while pending:
-        folder = pending.pop()
-        try:
-            with os.scandir(folder.on_disk) as entries:
-                while batch := list(islice(entries, _BATCH)):
-                    seen += len(batch)
-                    if seen > limit:
-                        yield Finding("walk-limit", sight.declared, detail=f"{limit:,}")
-                        return
-                    yield from _judge(batch, folder, deny if follow_links else None, pending)
-                    progress(seen)
-        except (FileNotFoundError, NotADirectoryError):
-            continue  # It vanished, so it will not be in the box.
-        except OSError as error:
-            yield Finding("unchecked", folder.declared, detail=str(error.strerror))
+    folders = Walk(limit)
+    state = deny.after(sight.declared).joined(deny.after(top))
+    folders.enter_unless_tried(Folder(sight.declared, top, state))
+    for folder, batch in folders:
+        if isinstance(batch, OSError):
+            yield Finding("unchecked", folder.declared, detail=str(batch.strerror))
+        elif folders.is_past_limit:
+            yield Finding("walk-limit", sight.declared, detail=f"{limit:,}")
+        else:
+            yield from _judge(batch, folder, deny if follow_links else None, folders)
+            progress(folders.seen)
 
 
-def _judge(
-    batch: list[os.DirEntry[str]], folder: _Folder, deny: Matcher | None, pending: list[_Folder]
-) -> Iterator[Finding]:
+def _judge(batch: Batch, folder: Folder, deny: Matcher | None, folders: Walk) -> Iterator[Finding]:
     notable = folder.state.step_all([entry.name for entry in batch])
     for name, state in notable.items():
         if state.matched:
@@ -112,7 +136,7 @@ def _judge(
         if state.matched:
             continue
         if entry.is_dir(follow_symlinks=False):
-            pending.append(_Folder(declared, entry.path, state, folder))
+            folders.enter_unless_tried(Folder(declared, entry.path, state))
         elif deny and entry.is_symlink():
             try:
                 target = links.resolve(entry.name, start=folder.on_disk).path
@@ -122,5 +146,5 @@ def _judge(
             there = deny.after(target)
             if there.matched:
                 yield Finding("denied-entry", declared, there.matched, target)
-            elif _kind(target) == "folder" and not folder.comes_from(target):
-                pending.append(_Folder(declared, target, state.joined(there), folder))
+            elif _kind(target) == "folder":
+                folders.enter_unless_tried(Folder(declared, target, state.joined(there)))

@@ -38,13 +38,16 @@ def test_an_entry_is_judged_by_every_name_that_it_has(me, deny):
     assert result(me, "~/alias") == "denied-entry"
 
 
-def test_a_cycle_ends_but_a_second_alias_is_walked_again(me):
+def test_a_folder_is_walked_again_only_for_a_name_that_could_matter(me):
     me.make({"~/d/a/up": Link(".."), "~/d/x": Link("../r"), "~/d/y": Link("../r"), "~/r/f": ""})
     os.mkfifo(me.path("~/d/pipe"))
-    me.policy(allow="~/d", deny="*.pem", walk_limit=7)
-    assert result(me, "~/d") == "allowed"
     me.policy(allow="~/d", deny="*.pem", walk_limit=6)
+    assert result(me, "~/d") == "allowed"
+    me.policy(allow="~/d", deny="*.pem", walk_limit=5)
     assert result(me, "~/d") == "walk-limit"
+    for deny in ("[x]/f", "[y]/f", "u[p]/pipe", "u[p]/a/up/x/f"):
+        me.policy(allow="~/d", deny=deny)
+        assert result(me, "~/d") == "denied-entry"
 
 
 def test_with_no_deny_nothing_is_walked(me):
@@ -53,11 +56,16 @@ def test_with_no_deny_nothing_is_walked(me):
     assert result(me, "~/d") == "allowed"
 
 
-def test_links_that_multiply_stop_at_the_limit(me):
+def test_a_web_of_links_costs_no_more_than_its_folders(me):
     for level in range(30):
         me.make({f"~/{level}/{name}": Link(f"../{level + 1}") for name in "ab"})
-    me.policy(allow="~/0", deny="*.pem", walk_limit=2000)
-    assert result(me, "~/0") == "walk-limit"
+    me.policy(allow="~/0", deny="*.pem", walk_limit=60)
+    assert result(me, "~/0") == "allowed"
+    # The names that lead to a folder leave this rule in any of a thousand states.
+    me.policy(allow="~/0", deny="a/*/*/*/*/*/*/*/*/*/*/key", walk_limit=60 * 12)
+    assert result(me, "~/0") == "allowed"
+    me.make({"~/30/key": ""})
+    assert result(me, "~/0") == "denied-entry"
 
 
 def test_a_link_that_cannot_be_followed_leaves_the_folder_unchecked(me):
@@ -108,16 +116,15 @@ def test_a_whole_listing_names_each_fault_once(me):
     assert names(1) == ["d"]
 
 
-def by_brute_force(names, on_disk, ancestors, denied):
-    """Whether anything beneath a folder, which goes by all of `names`, is denied."""
-    for entry in os.listdir(on_disk):
+def by_brute_force(names, on_disk, depth, denied):
+    """Whether anything this far beneath a folder, which goes by all of `names`, is denied."""
+    for entry in os.listdir(on_disk) if depth else ():
         target = os.path.realpath(f"{on_disk}/{entry}")
         forms = {f"{name}/{entry}" for name in names} | {target}
         if any(map(denied, forms)):
             return True
-        if os.path.isdir(target) and target not in ancestors:
-            if by_brute_force(forms, target, ancestors | {target}, denied):
-                return True
+        if os.path.isdir(target) and by_brute_force(forms, target, depth - 1, denied):
+            return True
     return False
 
 
@@ -143,5 +150,5 @@ def test_the_walk_agrees_with_brute_force(me, with_files, linked, segments):
         return glob.globmatch(path + "/", pattern + "/**", flags=glob.GLOBSTAR)
 
     start = f"{top}/a"
-    expected = denied(start) or by_brute_force({start}, start, {start}, denied)
+    expected = denied(start) or by_brute_force({start}, start, 8, denied)
     assert (decide(me, start).outcome == "refused") == expected
