@@ -10,9 +10,9 @@ from mintask_shared.tasks.task import Task
 
 def list_tasks(flags: Options, json: bool) -> int:
     task_file = launch.find_project(flags)
-    tasks, faults = task_file.sound_tasks()
+    tasks, faults = task_file.summaries()
     if json:
-        console.out_json([_as_json(task) for task in tasks])
+        console.out_json([_as_json(task) for task in task_file.sound_tasks()[0]])
     else:
         console.out(arguments.listing(tasks))
     console.say(*task_file.warnings, *(w for task in tasks for w in task.warnings), *faults)

@@ -145,7 +145,13 @@ class _Lane:
         try:
             with ExitStack() as stack:
                 approval = enforce(request, task, self._store.path, Opener(stack))
-            invocation = command.invoke(task, request, flags)
+            invocation = command.invoke(
+                task,
+                request.words,
+                flags=flags,
+                terminal=bool(request.terminal),
+                session=request.session.name if request.session else None,
+            )
             if isinstance(invocation, str):
                 recorder.exited(0)
                 return Answer(output=invocation)

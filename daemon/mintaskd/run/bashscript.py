@@ -45,6 +45,7 @@ _CONTEXTS = {
         ("<<", _QUOTED, ""),
     ]
 }
+_HOLD_CODE = ("(", "`", "case", "((", "[[")
 _COMPARISON = r"""["']?\s+-(?:eq|ne|lt|le|gt|ge)\s+["']?"""
 _END_OF_TEXT = "MINTASK_END_OF_TEXT"
 
@@ -75,13 +76,14 @@ class _Rewriter:
 
     def rewrite(self, outermost: str) -> str:
         contexts = [outermost]
+        code = [outermost]  # For each of those, the nearest at or around it that holds code.
         while match := _CONTEXTS[contexts[-1]].tokens.search(self._text, self._position):
             self._output.append(self._text[self._position : match.start()])
             self._position = match.end()
             token, context = match[0], contexts[-1]
             if match["name"]:
                 self._output.append(self._reference(match, context))
-                if self._is_arithmetic(match, contexts):
+                if self._is_arithmetic(match, code[-1]):
                     self._in_arithmetic.add(match["name"])
                 continue
             self._output.append(token.replace(MARK, ""))
@@ -90,13 +92,16 @@ class _Rewriter:
             elif match.groupdict().get("word"):
                 self._heredocs.append((match, len(self._output) - 1))
             elif token == _CONTEXTS[context].closer and len(contexts) > 1:
-                contexts.pop()
+                del contexts[-1], code[-1]
             else:
-                contexts += _opened_by(token, context, self._text[match.end() : match.end() + 80])
+                for opened in _opened_by(
+                    token, context, self._text[match.end() : match.end() + 80]
+                ):
+                    contexts.append(opened)
+                    code.append(opened if opened in _HOLD_CODE else code[-1])
         return "".join(self._output) + self._text[self._position :]
 
-    def _is_arithmetic(self, match: re.Match[str], contexts: list[str]) -> bool:
-        code = next((c for c in reversed(contexts) if c in ("(", "`", "case", "((", "[[")), None)
+    def _is_arithmetic(self, match: re.Match[str], code: str) -> bool:
         if code != "[[":
             return code == "(("
         before = self._text[max(0, match.start() - 20) : match.start()]

@@ -1,33 +1,38 @@
 """The command that a task's action becomes, with every value kept as data."""
 
 import re
+from collections.abc import Sequence
 
 from mintask_shared.base.errors import INVALID, USAGE, Failure
-from mintask_shared.tasks import arguments, placeholders
+from mintask_shared.tasks import arguments, commandsize, placeholders
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task
 from mintaskd.box.fixtures import SHELL
-from mintaskd.core.request import Request
-from mintaskd.run import bashscript
+from mintaskd.run import bashscript, cmdcmd
 
 
-def invoke(task: Task, request: Request, flags: Options) -> list[str] | str:
+def invoke(
+    task: Task, words: Sequence[str], *, flags: Options, terminal: bool, session: str | None
+) -> list[str] | str:
     """The words to run, or the text to print when no box is needed."""
-    words = arguments.take_options(task, request.words, flags)
-    session = request.session.name if request.session else None
+    words = arguments.take_options(task, words, flags)
     if flags.help:
         return arguments.help_text(task, session)
     bound = arguments.bind(task, words, session)
     if task.action == "echo":
         return arguments.echo_text(task, bound)
-    if task.interactive and not request.terminal:
+    if task.interactive and not terminal:
         raise Failure.of(
             USAGE,
             f'task "{task.name}" needs a terminal',
             "it is declared interactive, and stdin or stdout is not a terminal",
             "run it from a terminal, with no pipe or redirection",
         )
-    return (_exec_words if task.action == "exec" else _bash_words)(task, bound)
+    command = _bash_words(task, bound) if task.action == "bash" else _exec_words(task, bound)
+    if task.action == "cmdcmd":
+        command = [SHELL, "-c", cmdcmd.SCRIPT, "cmdcmd", *command]
+    commandsize.check_words(task, command, USAGE if words else INVALID)
+    return command
 
 
 def _exec_words(task: Task, bound: arguments.Arguments) -> list[str]:

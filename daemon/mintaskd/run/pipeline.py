@@ -66,7 +66,13 @@ def _run(
         words = [os.fsdecode(approval.variables.get("SHELL", b"")) or fixtures.SHELL]
         words += [] if request.script is None else ["-c", request.script]
     else:
-        invocation = command.invoke(task, request, flags)
+        invocation = command.invoke(
+            task,
+            request.words,
+            flags=flags,
+            terminal=bool(request.terminal),
+            session=request.session.name if request.session else None,
+        )
         if isinstance(invocation, str):
             return Outcome(0, output=invocation)
         words = invocation

@@ -1,13 +1,17 @@
-"""Binding the words of a command line to a task's parameters."""
+"""Binding the words of a command line to a task's parameters.
 
+A complaint is stored in the run's record, and a value may be a secret. So none quotes a value.
+"""
+
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.base.text import IN_PROSE, columns, nearest, printable, shell_line, shell_word
-from mintask_shared.tasks import options, parameters, placeholders
-from mintask_shared.tasks.task import Parameter, Task
+from mintask_shared.tasks import commandsize, options, parameters, placeholders
+from mintask_shared.tasks.task import Parameter, Summary, Task
 
 
 class Arguments(Struct, frozen=True):
@@ -23,10 +27,12 @@ def take_options(task: Task, words: Sequence[str], into: options.Options) -> lis
 
 def bind(task: Task, words: Sequence[str], session: str | None = None) -> Arguments:
     try:
-        return _bind(task, words)
+        bound = _bind(task, words)
     except _Misuse as misuse:
         subject, cause = misuse.args
         raise Failure.of(USAGE, subject, cause, "run it as:", _synopsis(task, session)) from None
+    commandsize.check_filled(task, bound.values, bound.rest, USAGE if words else INVALID)
+    return bound
 
 
 class _Misuse(Exception):
@@ -41,12 +47,14 @@ def _bind(task: Task, words: Sequence[str]) -> Arguments:
         flag, equals, value = word.partition("=")
         parameter = declared.get(flag[2:]) if flag.startswith("--") else None
         if parameter is None:
-            raise _unknown(task, word, nearest(flag.lstrip("-"), declared))
+            raise _unknown(
+                task, flag, len(words) - len(pending), nearest(flag.lstrip("-"), declared)
+            )
         if not equals:
             value = _next_value(parameter, pending)
         if not parameters.accepts(parameter, value):
             wanted = parameters.wanted(parameter)
-            raise _Misuse(f"{flag} has a wrong value", f'it takes {wanted}, not "{value}"')
+            raise _Misuse(f"{flag} has a wrong value", f"it takes {wanted}")
         if parameter.name in given and not parameter.repeats:
             raise _Misuse(f"{flag} is given twice", "it takes one value")
         given.setdefault(parameter.name, []).append(value)
@@ -67,10 +75,11 @@ def _next_value(parameter: Parameter, pending: list[str]) -> str:
     return pending.pop()
 
 
-def _unknown(task: Task, word: str, guess: str | None) -> _Misuse:
+def _unknown(task: Task, flag: str, position: int, guess: str | None) -> _Misuse:
+    named = flag if re.fullmatch(r"--[\w-]+|-\w", flag) else f"(word {position} after the task)"
     cause = f'task "{task.name}" does not declare it; '
     cause += f"the nearest is --{guess}" if guess else "words for its command go after --"
-    return _Misuse(f"unknown argument {word}", cause)
+    return _Misuse(f"unknown argument {named}", cause)
 
 
 def _command(task: Task, session: str | None) -> str:
@@ -89,7 +98,7 @@ def _flag(parameter: Parameter) -> str:
     return f"--{parameter.name} {'|'.join(parameter.choices) or parameter.scalar.upper()}"
 
 
-def listing(tasks: Sequence[Task]) -> str:
+def listing(tasks: Sequence[Summary | Task]) -> str:
     return columns(((task.name, task.description) for task in tasks), keep=IN_PROSE)
 
 

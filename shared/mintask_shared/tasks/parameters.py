@@ -16,7 +16,8 @@ _SCALARS: dict[str, Scalar] = {
     "boolean": "boolean",
     "bool": "boolean",
 }
-_NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_MEMBER = r"""\s*+(?:("[^"]*")\s*|([^",][^,]*))?,"""
+_NUMBER = r"[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 def read(tables: list[Node]) -> dict[str, Parameter]:
@@ -56,11 +57,10 @@ def _typed(name: str, node: Node) -> Parameter:
         choices = [item.read(str) for item in node.items()]
     else:
         text = node.read(str).strip()
-        scalar = text.removeprefix("Array ").strip()
+        scalar = text.lower().removeprefix("array ").strip()
         if scalar in _SCALARS:
-            return Parameter(name, _SCALARS[scalar], repeats=scalar != text)
-        listed = text[1:-1].split(",") if text.startswith("[") and text.endswith("]") else []
-        choices = [choice.strip() for choice in listed if choice.strip()]
+            return Parameter(name, _SCALARS[scalar], repeats=scalar != text.lower())
+        choices = _bracketed(node) or []
     if not choices:
         raise node.fault(
             f"{node.value!r} is not a type",
@@ -69,11 +69,34 @@ def _typed(name: str, node: Node) -> Parameter:
     return Parameter(name, choices=tuple(choices))
 
 
+def _bracketed(node: Node) -> list[str] | None:
+    """The members of a list that is written inside a string, as in '[a, "b, c"]'."""
+    text = node.value.strip() if isinstance(node.value, str) else ""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    inner = node.read(str).strip()[1:-1] + ","
+    members, position, pattern = [], 0, re.compile(_MEMBER)
+    while position < len(inner):
+        if not (found := pattern.match(inner, position)):
+            raise node.fault("a quote in its list is out of place", "write it as '[a, \"b c\"]'")
+        if found[1] or found[2]:
+            members.append(found[1][1:-1] if found[1] else found[2].strip())
+        position = found.end()
+    return members
+
+
 def _default(parameter: Parameter, node: Node) -> tuple[str, ...]:
-    values = []
-    for item in node.items() if parameter.repeats else [node]:
-        value = str(item.value).lower() if isinstance(item.value, int | float) else item.read(str)
+    if not parameter.repeats:
+        given = [(node, _spelled(node))]
+    elif (members := _bracketed(node)) is not None:
+        given = [(node, member) for member in members]
+    else:
+        given = [(item, _spelled(item)) for item in node.items()]
+    for item, value in given:
         if not accepts(parameter, value):
             raise item.fault(f'"{value}" does not fit the type', f"make it {wanted(parameter)}")
-        values.append(value)
-    return tuple(values)
+    return tuple(value for _, value in given)
+
+
+def _spelled(node: Node) -> str:
+    return str(node.value).lower() if isinstance(node.value, int | float) else node.read(str)

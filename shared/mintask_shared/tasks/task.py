@@ -88,6 +88,14 @@ class Task(Struct, frozen=True, kw_only=True):
     table: dict[str, Any] = {}
 
 
+class Summary(Struct, frozen=True):
+    """What a listing shows of a task that can be read."""
+
+    name: str
+    description: str
+    warnings: tuple[Problem, ...]
+
+
 class Seed(Struct, frozen=True):
     """A host path that is copied into a new session's home."""
 
@@ -101,3 +109,4 @@ class SessionSetup(Struct, frozen=True):
     seeds: tuple[Seed, ...] = ()
     variables: tuple[Variable, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    offline: bool = False  # The file has a `network` key that cannot be honoured for a session.

@@ -1,7 +1,7 @@
 """Reading a TOML file so that every fault can name its file, line and key."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from mintask_shared.base.text import nearest, toml_key
 
 SIZE_LIMIT = 1 << 20
 DEPTH_LIMIT = 32
+MOST_COMPLAINTS = 20
 
 Key = tuple[str | int, ...]
 T = TypeVar("T")
@@ -75,9 +76,7 @@ class Document:
 
     @cached_property
     def _lines(self) -> dict[Key, int]:
-        from mintask_shared.toml.tomllines import key_lines
-
-        return dict(reversed(list(key_lines(self.text))))
+        return dict(reversed(list(_key_lines(self.text))))
 
     def where(self, key: Key) -> str:
         while key and key not in self._lines:
@@ -85,10 +84,14 @@ class Document:
         return f"{self.path}:{self._lines[key]}" if key else self.path
 
 
-def _has_long_key(text: str) -> bool:
-    from mintask_shared.toml.tomllines import key_lines
+def _key_lines(text: str) -> Iterator[tuple[Key, int]]:
+    from mintask_shared.toml import tomllines  # A sound file of ordinary size never needs it.
 
-    return any(len(key) > DEPTH_LIMIT for key, _ in key_lines(text))
+    return tomllines.key_lines(text, DEPTH_LIMIT + 1)
+
+
+def _has_long_key(text: str) -> bool:
+    return any(len(key) > DEPTH_LIMIT for key, _ in _key_lines(text))
 
 
 def _check_size(value: object, depth: int = 0) -> None:
@@ -161,16 +164,15 @@ class Node:
     def get(self, name: str, kind: type[T], default: T) -> T:
         return next((node.read(kind) for node in self.each(name)), default)
 
-    def strangers(self, known: Iterable[str], level: Level) -> list[Problem]:
-        """A complaint about each of the first few keys that this table should not have."""
-        names = sorted(known)
-        problems = []
-        for child in [child for child in self.children() if child.name not in names][:20]:
-            guess = nearest(child.name, names, cutoff=0 if level == "error" else 0.6)
-            fix = f'the nearest known key is "{guess}"' if guess else "remove it; it has no effect"
-            problems.append(child.problem("mintask knows no such key", fix, level))
-        return problems
+    def others(self, known: Collection[str]) -> list["Node"]:
+        return [child for child in self.children() if child.name not in known]
+
+    def unknown(self, known: Iterable[str], level: Level) -> Problem:
+        guess = nearest(self.name, sorted(known), cutoff=0 if level == "error" else 0.6)
+        fix = f'the nearest known key is "{guess}"' if guess else "remove it; it has no effect"
+        return self.problem("mintask knows no such key", fix, level)
 
     def allow_only(self, known: Iterable[str]) -> None:
-        if problems := self.strangers(known, "error"):
-            raise Failure(INVALID, *problems)
+        names = set(known)
+        if others := self.others(names)[:MOST_COMPLAINTS]:
+            raise Failure(INVALID, *(other.unknown(names, "error") for other in others))

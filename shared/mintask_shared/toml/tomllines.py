@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import tomli
 
-from mintask_shared.toml.tomlfile import DEPTH_LIMIT, Key
+_Key = tuple[str | int, ...]
 
 # Each string may run to the end unclosed, so that broken text is still read in one pass.
 _TOKEN = re.compile(
@@ -18,14 +18,14 @@ _TOKEN = re.compile(
 )
 
 
-def key_lines(text: str) -> Iterator[tuple[Key, int]]:
-    """Each key, table and list member in order of appearance, with its line."""
+def key_lines(text: str, longest: int) -> Iterator[tuple[_Key, int]]:
+    """Each key (cut to `longest` parts), table and list member in order, with its line."""
     line = 1
-    table: Key = ()
-    key: Key = ()
+    table: _Key = ()
+    key: _Key = ()
     # The inline tables and lists that are open, with each list's count of members so far.
-    opened: list[tuple[Key, int | None]] = []
-    headers: dict[Key, int] = {}
+    opened: list[tuple[_Key, int | None]] = []
+    headers: dict[_Key, int] = {}
     in_key, brackets = True, 0
     for match in _TOKEN.finditer(text):
         token = match[0]
@@ -60,7 +60,7 @@ def key_lines(text: str) -> Iterator[tuple[Key, int]]:
             elif token == "[":
                 opened.append((key, 0))
                 key = (*key, 0)
-        key = key[: DEPTH_LIMIT + 1]
+        key = key[:longest]
         line += token.count("\n")
 
 

@@ -1,15 +1,16 @@
 """Commands, as the real bash reads them."""
 
 import subprocess
+import tracemalloc
 
 import pytest
 import tomli_w
 
 from mintask_shared.base.errors import Failure
+from mintask_shared.tasks import actions
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.taskfile import TaskFile
 from mintask_shared.toml.tomlfile import Document
-from mintaskd.core.request import Request
 from mintaskd.run import command
 
 VALUE = "a  *'\";\\ $(echo RAN) `echo RAN` ${HOME} %{v}\nEOF\n)"
@@ -18,8 +19,8 @@ VALUE = "a  *'\";\\ $(echo RAN) `echo RAN` ${HOME} %{v}\nEOF\n)"
 def words(action, *given):
     table = {**action, "args": {"v": "string", "many": {"type": "Array string", "default": []}}}
     document = Document("minimal.toml", tomli_w.dumps({"tasks": {"t": table}}).encode())
-    request = Request(lane="host", workspace=-1, project="/", home="/", words=given)
-    return command.invoke(TaskFile("/", document).task("t"), request, Options())
+    task = TaskFile("/", document).task("t")
+    return command.invoke(task, given, flags=Options(), terminal=False, session=None)
 
 
 def output(script, *given):
@@ -100,3 +101,57 @@ def test_arithmetic_takes_only_numbers(script):
 def test_an_exec_that_comes_to_nothing_is_misuse():
     with pytest.raises(Failure, match="no command"):
         words({"exec": "%{many}"}, "--v", "")
+
+
+@pytest.mark.parametrize("action", ["exec", "bash", "echo", "cmdcmd"])
+@pytest.mark.parametrize("use", ["%{v}", " %{v}", " %{many}"])
+def test_a_command_that_values_blow_up_is_refused_before_it_is_built(action, use):
+    given = ["--v", "x" * 100_000, *["--many", ""] * 2_000]
+    tracemalloc.start()
+    try:
+        with pytest.raises(Failure, match="kernel's limit"):
+            words({action: "true " + use * 4_000}, *given)
+        assert tracemalloc.get_traced_memory()[1] < 5 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_longest_word_that_is_let_through_is_one_that_the_kernel_takes():
+    value = "é" * 65_535
+    subprocess.run(words({"exec": "true %{v}x"}, "--v", value), check=True)
+    with pytest.raises(Failure, match="128 KiB"):
+        words({"exec": "true %{v}xx"}, "--v", value)
+
+
+def test_a_script_that_its_references_make_too_long_is_refused():
+    with pytest.raises(Failure, match="128 KiB"):
+        words({"bash": "%{v}" * 20_000}, "--v", "")
+
+
+def cmdcmd(printed):
+    argv = words({"cmdcmd": ["printf", "%s", "%{v}"]}, "--v", printed)
+    return subprocess.run(argv, capture_output=True, text=True, input="typed")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a  b\tc\r",
+        "$HOME $(echo RAN) `echo RAN` * ~ a;b > c | d",
+        r""""a \"b\" \$c \d \\" 'e\' f\ g '' "" '"'é""",
+        "a#b # it's a comment",
+    ],
+)
+def test_cmdcmd_splits_a_line_as_exec_would_and_expands_nothing(line):
+    expected = "".join(f"<{word}>" for word in actions.split(line))
+    assert cmdcmd(f"printf <%s> {line}").stdout == expected
+
+
+def test_cmdcmd_runs_each_line_in_turn_and_stops_at_a_failure():
+    done = cmdcmd("echo one\n\n# nothing\ncat\nsh -c 'exit 3'\necho never")
+    assert (done.stdout, done.returncode) == ("one\ntyped", 3)
+    done = cmdcmd("echo never\necho 'open")
+    assert (done.stdout, done.returncode) == ("", 126)
+    failing = words({"cmdcmd": "sh -c 'echo echo never; exit 4'"}, "--v", "")
+    done = subprocess.run(failing, capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("", 4)

@@ -92,3 +92,24 @@ def test_help_shows_each_argument_and_an_example():
 def test_an_emoji_or_an_unbreakable_space_is_printed_as_it_is():
     text = "\U0001f469\u200d\U0001f4bb\u00a0!"
     assert arguments.echo_text(TASK, bind("--who", text)[0]).startswith(text)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--token=hunter2"],
+        ["--token", "hunter2"],
+        ["-phunter2"],
+        ["hunter2"],
+        ["hunter2=="],
+        ["--token:hunter2"],
+        ["--count", "hunter2"],
+        ["--env=hunter2"],
+        ["--loud", "hunter2"],
+        ["--who", "hunter2"],
+    ],
+)
+def test_no_complaint_holds_a_value(words):
+    with pytest.raises(Failure) as caught:
+        bind("--who=x", *words)
+    assert "hunter2" not in repr(caught.value.problems)

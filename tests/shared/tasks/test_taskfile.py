@@ -4,7 +4,10 @@ import pytest
 
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.report import render
-from mintask_shared.tasks import project
+from mintask_shared.tasks import actions, project
+from mintask_shared.tasks.task import Parameter
+from mintask_shared.tasks.taskfile import Author, TaskFile
+from mintask_shared.toml.tomlfile import Document
 from tests.support.account import FOLDER, Link
 
 
@@ -77,6 +80,16 @@ def test_minimals_package_settings_and_toml_1_1_load_without_a_warning(me):
         (f'env_vars.A = "{"x" * 130_000}"', "tasks.t.env_vars.A", "120 KiB"),
         ('network = "false"', "tasks.t.network", "true or false"),
         ('state_key = "../x"', "tasks.t.state_key", "letters"),
+        ('path = ["../bin"]', "tasks.t.path[0]", "within the project"),
+        ('path = "/opt/bin"', "tasks.t.path", "your own PATH"),
+        ('path = ["a:b"]', "tasks.t.path[0]", "its own string"),
+        ("depends = [1]", "tasks.t.depends[0]", "a string"),
+        *((f"timeout = {t}", "tasks.t.timeout", '"5m"') for t in ("-1", "nan", "true", '"1d"')),
+        ('keep_home = "yes"', "tasks.t.keep_home", "true or false"),
+        ('network.hosts = ["https://a.example/x"]', "tasks.t.network.hosts[0]", '"a.example"'),
+        ("network.publish = [0]", "tasks.t.network.publish[0]", "65535"),
+        ("args.n = '[\"a, b]'", "tasks.t.args.n", "quote"),
+        ('args.n = { type = "Array number", default = "[1, x]" }', "tasks.t.args.n.default", '"x"'),
         ('args.n = "integer"', "tasks.t.args.n", '"number"'),
         ('args.n = { type = "number", default = "x" }', "tasks.t.args.n.default", "a number"),
     ],
@@ -185,3 +198,121 @@ def test_a_seed_stays_beneath_the_sessions_home(me, dest):
     with pytest.raises(Failure, match="beneath") as caught:
         found.session()
     assert caught.value.problems[0].where.endswith(":4")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("echo a # --force", ["echo", "a"]),
+        ("echo a#b '#c' \\#d \"\"#e # it's", ["echo", "a#b", "#c", "#d", "#e"]),
+        ("# first\necho a # second \\\n b", ["echo", "a", "b"]),
+        (r"""echo "\$a \b \"" 'c\' '' d\ e""", ["echo", '$a \\b "', "c\\", "", "d e"]),
+    ],
+)
+def test_an_exec_string_is_split_as_a_shell_splits_it(text, words):
+    assert actions.split(text) == words
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ('"String"', Parameter("a")),
+        ('"array BOOL"', Parameter("a", "boolean", repeats=True)),
+        ("""'["a b", "c,] d", e ]'""", Parameter("a", choices=("a b", "c,] d", "e"))),
+        ('{ type = "string", default = "[a, b]" }', Parameter("a", default=("[a, b]",))),
+        *(
+            (
+                f"{{ type = 'Array string', default = '{text}' }}",
+                Parameter("a", repeats=True, default=values),
+            )
+            for text, values in [('[a, "", "b, c"]', ("a", "", "b, c")), ("[]", ()), ("a", ("a",))]
+        ),
+    ],
+)
+def test_minimals_spellings_of_an_argument(me, declared, expected):
+    assert load(me, f'[tasks.t]\necho = ""\nargs.a = {declared}').task("t").parameters == (
+        expected,
+    )
+
+
+def test_defaults_hold_until_a_task_says_otherwise(me):
+    found = load(
+        me,
+        """
+        args.who = { type = "string", default = "you" }
+        [defaults]
+        path = ["./tools/", ".venv/bin"]
+        keep_home = true
+        timeout = "2m"
+        state_key = "old"
+        env_vars = { A = "shared", B = "shared" }
+        task = { state_key = "new", vars.C = "shared" }
+        [tasks.plain]
+        echo = "%{who}"
+        [tasks.own]
+        cmdcmd = ["a"]
+        depends = ["plain", "b", "plain"]
+        path = []
+        keep_home = false
+        timeout = 0
+        vars.B = "own"
+        """,
+    )
+    plain, own = found.task("plain"), found.task("own")
+    assert (found.warnings, plain.warnings, own.warnings) == ([], (), ())
+    assert (plain.path, plain.keep_home, plain.timeout) == (("tools", ".venv/bin"), True, 120)
+    assert (own.path, own.keep_home, own.timeout, own.state_key) == ((), False, None, "new")
+    assert {v.name: v.value for v in own.variables} == {"A": "shared", "B": "own", "C": "shared"}
+    assert (plain.template, own.depends) == (("\0who\0",), ("plain", "b"))
+
+
+def test_review_counts_only_in_the_users_own_tasks():
+    document = Document("tasks.toml", b'tasks.t = { exec = "a", review = true }')
+    theirs, mine = (TaskFile("/", document, author).task("t") for author in Author)
+    assert (theirs.review, mine.review, mine.warnings) == (False, True, ())
+    assert "--review" in render(theirs.warnings)
+
+
+@pytest.mark.parametrize("value", ['"bin:$PATH"', '{ inherit = true, default = "${PATH}" }'])
+def test_a_literal_path_variable_is_pointed_to_path(me, value):
+    task = load(me, f'[tasks.t]\nexec = "a"\nenv_vars.PATH = {value}').task("t")
+    assert "path = [" in render(task.warnings)
+
+
+def test_what_tasks_share_is_not_multiplied_without_limit(me):
+    shared = "[params]\n" + "".join(f"p{n}='bool'\n" for n in range(500)) + "[tasks]\n"
+    assert len(load(me, shared + _tasks(100)).sound_tasks()[0]) == 100
+    found = load(me, shared + _tasks(101))
+    with pytest.raises(Failure, match="limit of 50,000") as caught:
+        found.sound_tasks()
+    assert caught.value.code == 78
+    assert len(found.summaries()[0]) == 101
+    assert len(found.task("t7").parameters) == 500
+    with pytest.raises(Failure, match="limit of 50,000"):
+        load(me, f"defaults.vars.A = '{'x' * 100_000}'\n[tasks]\n{_tasks(101)}").afford(101)
+
+
+def _tasks(count):
+    return "".join(f"t{n}.echo = ''\n" for n in range(count))
+
+
+def test_both_spellings_of_the_session_table_are_joined(me):
+    found = load(
+        me,
+        """
+        [session]
+        patches = [{ source = ["$HOME/.a", "b"], dest = "x", description = "both" }]
+        vars = { A = "old", B = "old" }
+        [defaults.session]
+        patches = [{ source = "${HOME}/.c/*", dest = "~/" }]
+        env_vars.B = "new"
+        """,
+    )
+    setup = found.session()
+    assert (found.has_session, found.warnings, setup.warnings) == (True, [], ())
+    assert [(seed.key, seed.destination, seed.is_pattern) for seed in setup.seeds] == [
+        ("~/.a", ("x",), False),
+        (f"{me.project}/b", ("x",), False),
+        ("~/.c/*", (), True),
+    ]
+    assert {v.name: v.value for v in setup.variables} == {"A": "old", "B": "new"}

@@ -1,0 +1,87 @@
+"""The keys that `[defaults]` can give, and that a task can then say otherwise."""
+
+import os
+import re
+from typing import Self
+
+from msgspec import Struct
+
+from mintask_shared.base.errors import Problem
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.names import NAME_RULE, is_name
+from mintask_shared.fs.keys import LONGEST_PATH
+from mintask_shared.tasks import declarations
+from mintask_shared.tasks.task import TaskNetwork
+from mintask_shared.toml.tomlfile import Node
+
+KEYS = ("state_key", "network", "path", "timeout", "keep_home", "review", *declarations.VARS)
+MOST_FOLDERS = 25  # So that PATH fits in one variable, however long each is.
+LONGEST_TIMEOUT = 366 * 24 * 3600
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+class Settings(Struct, frozen=True):
+    """All of them but the variables, which are merged by name and not replaced."""
+
+    state_key: str = ""
+    network: TaskNetwork = TaskNetwork()
+    path: tuple[str, ...] = ()
+    timeout: float | None = None
+    keep_home: bool = False
+    review: bool = False
+
+    def under(self, table: Node, warnings: list[Problem]) -> Self:
+        """These, with whatever the table says in their place."""
+        networks = (_network(node, self.network, warnings) for node in table.each("network"))
+        return type(self)(
+            next(map(_state_key, table.each("state_key")), self.state_key),
+            next(networks, self.network),
+            next(map(_path, table.each("path")), self.path),
+            next(map(_timeout, table.each("timeout")), self.timeout),
+            table.get("keep_home", bool, self.keep_home),
+            table.get("review", bool, self.review),
+        )
+
+
+def _state_key(node: Node) -> str:
+    if (key := node.read(str)) and not is_name(key):
+        raise node.fault(f'"{key}" cannot name a folder', f"use {NAME_RULE}")
+    return key
+
+
+def _network(node: Node, default: TaskNetwork, warnings: list[Problem]) -> TaskNetwork:
+    if isinstance(node.value, bool):
+        return TaskNetwork(NetworkMode.OPEN if node.value else NetworkMode.NONE, (), (), node.key)
+    from mintask_shared.tasks import network  # Few tasks pay for reading host rules.
+
+    return network.read(node, default, warnings)
+
+
+def _path(node: Node) -> tuple[str, ...]:
+    if len(items := node.items()) > MOST_FOLDERS:
+        raise node.fault(f"it has more than the limit of {MOST_FOLDERS} folders", "list fewer")
+    return tuple(map(_folder, items))
+
+
+def _folder(item: Node) -> str:
+    text = item.read(str)
+    folder = os.path.normpath(text)
+    if not text or text.startswith(("/", "~", "$")) or folder.split("/")[0] == "..":
+        fix = 'write one such as ".venv/bin"; a folder elsewhere goes on your own PATH'
+        raise item.fault(f'"{text}" is not a folder within the project', fix)
+    if ":" in folder:
+        raise item.fault("PATH cannot hold a folder with : in it", "give each its own string")
+    if len(folder.encode()) > LONGEST_PATH:
+        raise item.fault(f"it is longer than the limit of {LONGEST_PATH} bytes", "shorten it")
+    return folder
+
+
+def _timeout(node: Node) -> float | None:
+    seconds = node.value
+    if isinstance(seconds, str) and (spelled := re.fullmatch("([0-9]{1,20})([smh]?)", seconds)):
+        seconds = int(spelled[1]) * _SECONDS[spelled[2]]
+    if type(seconds) not in (int, float) or not 0 <= seconds <= LONGEST_TIMEOUT:
+        fix = 'give seconds, or a time such as "5m" or "2h"; 0 is no timeout'
+        raise node.fault(f"{node.value!r} is not a time of up to a year", fix)
+    return float(seconds) or None
