@@ -118,7 +118,9 @@ def off_limits(policy: Policy, home: str) -> protected.Protected:
     script = getattr(sys.modules["__main__"], "__file__", None)
     programs = [script, *map(places.chosen_program, ("bwrap", "ssh"))]
     code = protected.own_code(home) + [path for path in programs if path and path.startswith("/")]
-    return protected.Protected(places.state_folder(), code, policy.path)
+    return protected.Protected(
+        places.state_folder(), code, [policy.path, places.users_tasks_file()]
+    )
 
 
 def judge(case: Case, policy: Policy) -> Judgement:

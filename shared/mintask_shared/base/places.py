@@ -26,6 +26,7 @@ _PACKAGES = {
     "ssh": "openssh-client",
     "setsid": "util-linux",
     "true": "coreutils",
+    "git": "git",
 }
 
 
@@ -51,6 +52,10 @@ def _base(variable: str, default: str) -> str:
 
 def policy_file() -> str:
     return _base("XDG_CONFIG_HOME", ".config") + "/user_policy.toml"
+
+
+def users_tasks_file() -> str:
+    return _base("XDG_CONFIG_HOME", ".config") + "/tasks.toml"
 
 
 def state_folder() -> str:

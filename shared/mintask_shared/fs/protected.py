@@ -28,7 +28,10 @@ def reserved(path: str) -> str | None:
 
 def own_code(home: str) -> list[str]:
     """Every place from which this process would load code."""
-    paths = [*sys.path, sys.executable, sys.prefix, sys.base_prefix, *mintask_shared.__path__]
+    paths = [*sys.path, sys.executable, *mintask_shared.__path__]
+    # Not the whole of a prefix, which may be /usr and hold projects too.
+    for prefix in {sys.prefix, sys.base_prefix}:
+        paths += (f"{prefix.rstrip('/')}/{part}" for part in ("bin", "lib", "lib64", "pyvenv.cfg"))
     if site.ENABLE_USER_SITE:
         paths.append(site.getusersitepackages())
     # A Python installed with the home as its prefix must not claim the whole home.
@@ -51,10 +54,10 @@ class _Guarded:
 
 
 class Protected:
-    def __init__(self, state: str, code: Iterable[str], policy: str | None = None) -> None:
+    def __init__(self, state: str, code: Iterable[str], settings: Iterable[str] = ()) -> None:
         self._state = _Guarded([state])
         self._code = _Guarded(code)
-        self._policy = _Guarded([policy] if policy else [])
+        self._settings = _Guarded(settings)  # The policy, and the user's own tasks.
 
     def reason(self, path: str, writable: bool) -> str | None:
         """Why `path` may not be mounted in this mode, if it may not."""
@@ -65,8 +68,8 @@ class Protected:
             return f"it holds or lies in mintask's state, {found}"
         if not writable:
             return None
-        if found := self._policy.held_by(path):
-            return f"a task could rewrite your policy through {found}"
+        if found := self._settings.held_by(path):
+            return f"a task could rewrite your policy or your own tasks through {found}"
         if found := self._state.held_by(path):
             return f"a task could redirect mintask's state through {found}"
         if found := self._code.overlapped_by(path) or self._code.held_by(path):

@@ -23,7 +23,7 @@ def reason(me):
     state, code, policy = (
         str(me.path(name)) for name in ("ways/to-state", "bin/python", "config/mintask/policy.toml")
     )
-    guard = protected.Protected(state, [code], policy)
+    guard = protected.Protected(state, [code], [policy])
     return lambda name, writable: guard.reason(str(me.path(name)), writable)
 
 
@@ -67,7 +67,9 @@ def test_a_neighbour_is_not_protected(reason, name):
 
 def test_own_code_is_every_place_that_python_imports_from(me, monkeypatch):
     monkeypatch.setattr(site, "ENABLE_USER_SITE", False)
-    assert {sys.prefix, sys.executable} <= set(protected.own_code(str(me.home)))
+    code = set(protected.own_code(str(me.home)))
+    assert {f"{sys.prefix}/lib", sys.executable} <= code
+    assert sys.base_prefix not in code, "all of /usr would count under the system's Python"
     assert site.getusersitepackages() not in protected.own_code(str(me.home))
     monkeypatch.setattr(site, "ENABLE_USER_SITE", True)
     assert site.getusersitepackages() in protected.own_code(str(me.home))
