@@ -2,16 +2,20 @@
 
 from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from mintask_shared.base.text import printable
 
 USAGE = 2
 REFUSED = 77
 INVALID = 78
+TIMED_OUT = 124
 NO_BOX = 125
 NOT_RUNNABLE = 126
 NOT_FOUND = 127
+
+# Before msgspec 0.21, its own error is no ValueError.
+UNDECODABLE = (DecodeError, ValueError, RecursionError)
 
 Level = Literal["error", "refused", "undecided", "warning", "note"]
 _LONGEST_FIELD = 8192

@@ -1,6 +1,6 @@
 """Plain facts about normalised absolute paths. Nothing here looks at the disk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 def segments(path: str) -> list[str]:
@@ -26,6 +26,13 @@ def below(path: str, folder: str) -> list[str]:
     return segments(path[len(folder) :])
 
 
+def upwards(path: str) -> Iterator[str]:
+    """The path and each folder above it, short of /."""
+    while path.strip("/"):
+        yield path
+        path = path.rpartition("/")[0]
+
+
 def is_utf8(text: str) -> bool:
     """A file name can hold bytes that no TOML or JSON string can."""
-    return not any("\ud800" <= character <= "\udfff" for character in text)
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)

@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from mintask_shared.base.paths import below, join, segments, within
 
 LONGEST_PATH = 4095
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_LONGEST_NAME = 255
+_CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 
 
 def key_fault(key: str) -> str | None:
     """Why this text cannot be a key, if it cannot."""
     if not key.startswith(("/", "~/")):
         return "a key must start with / or ~/"
-    if _CONTROL.search(key):
+    if not key.isprintable() and re.search(_CONTROL, key):
         return "a key may hold no control character"
     if not {".", ".."}.isdisjoint(key.split("/")):
         return "a key may hold no . or .. segment"
-    if len(key.encode(errors="replace")) > LONGEST_PATH:
+    if len(data := key.encode(errors="replace")) > LONGEST_PATH:
         return f"a key may be at most {LONGEST_PATH} bytes long"
+    if max(map(len, data.split(b"/"))) > _LONGEST_NAME:
+        return f"a key may hold no name of more than {_LONGEST_NAME} bytes"
     return None
 
 

@@ -1,7 +1,9 @@
-"""Deleting a tree by descriptor."""
+"""Deleting a tree by descriptor, and opening it whatever modes a box has left on it."""
 
 import os
 import stat
+from collections.abc import Sequence
+from contextlib import suppress
 
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
@@ -44,3 +46,10 @@ def open_owned(folder: int, name: str) -> int:
         if (mode := os.fstat(handle).st_mode) & 0o700 != 0o700:
             os.chmod(nofollow.by_descriptor(handle), mode | 0o700)
         return nofollow.open_folder(handle)
+
+
+def unlock_way(folder: int, names: Sequence[str]) -> None:
+    """Give the owner back each folder on the way to `names`, as far as there are folders."""
+    if names:
+        with suppress(OSError), closing(open_owned(folder, names[0])) as inner:
+            unlock_way(inner, names[1:])

@@ -11,17 +11,19 @@ from typing import Literal, TypeVar
 import msgspec
 
 from mintask_shared.base import names, places
-from mintask_shared.base.errors import INVALID, USAGE, Failure, Problem
+from mintask_shared.base.errors import INVALID, UNDECODABLE, USAGE, Failure, Problem
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
-from mintask_shared.fs.removal import remove
+from mintask_shared.fs.removal import remove, unlock_way
 from mintask_shared.state import records
 
 RECORD = "state.json"
 RECORD_LIMIT = 16 << 20
 _DRAFT = ".draft-"
+_PROJECT_PATH = "path"
+_DEPTH_OF_A_BOXS_FOLDER = 3  # As in sessions/NAME/home. A box may have left it any mode.
 
-Shelf = Literal["runs", "sessions", "boxes"]
+Shelf = Literal["runs", "sessions", "boxes", "projects"]
 Record = TypeVar("Record", records.RunRecord, records.SessionRecord)
 
 
@@ -54,7 +56,13 @@ class Store:
         """A folder of the store. Raises FileNotFoundError if it is merely absent."""
         try:
             with closing(self._open_root(create)) as root:
-                return nofollow.open_folder(root, *way, shown=self.path, create=create)
+                try:
+                    return nofollow.open_folder(root, *way, shown=self.path, create=create)
+                except PermissionError:
+                    if len(way) < _DEPTH_OF_A_BOXS_FOLDER:
+                        raise
+                    unlock_way(root, way)
+                    return nofollow.open_folder(root, *way, shown=self.path, create=create)
         except (nofollow.LinkInTheWay, NotADirectoryError, FileExistsError) as error:
             cause = error.strerror if error.errno == errno.ELOOP else "it is not a folder"
             raise self.damaged(str(cause), error.filename) from None
@@ -66,6 +74,33 @@ class Store:
             noun, lister = ("run", "log") if shelf == "runs" else ("session", "session list")
             subject, cause = f'there is no {noun} "{name}"', f"it is not in {self.path}/{shelf}"
             raise Failure.of(USAGE, subject, cause, f"`mintask {lister}` shows them all") from None
+
+    @contextmanager
+    def holding(self, project: str) -> Iterator[int]:
+        """The folder of all that is kept for a project, which nobody deletes within the block."""
+        while True:
+            with closing(self.open(*project_way(project), create=True)) as folder:
+                fcntl.flock(folder, fcntl.LOCK_SH)
+                with closing(self.open(*project_way(project), create=True)) as now:
+                    if not os.path.sameopenfile(folder, now):
+                        continue  # It was deleted while we waited.
+                with suppress(OSError):  # Only so that `clean --all` can say whose it is.
+                    nofollow.create_file(folder, _PROJECT_PATH, os.fsencode(project))
+                yield folder
+                return
+
+    def project_of(self, digest: str) -> str | None:
+        with suppress(OSError), closing(self.open("projects", digest)) as folder:
+            return os.fsdecode(nofollow.read_beneath(folder, [_PROJECT_PATH], RECORD_LIMIT))
+        return None
+
+    def delete_project(self, digest: str) -> None:
+        """Delete all that is kept for a project. BlockingIOError if something is using it."""
+        with closing(self.open("projects")) as shelf:
+            with closing(self.open("projects", digest)) as folder:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.rename(digest, draft := draft_name(), src_dir_fd=shelf, dst_dir_fd=shelf)
+            remove(shelf, draft)
 
     def check_free(self, session: str) -> None:
         if names.checked(session) in self.names("sessions"):
@@ -108,7 +143,7 @@ class Store:
         try:
             self._check_version(data, shelf, name)
             return msgspec.json.decode(data, type=kind)
-        except (ValueError, RecursionError) as error:
+        except UNDECODABLE as error:
             raise self.damaged(f"it is damaged: {error}", shelf, name, RECORD) from None
 
     def _check_version(self, data: bytes, shelf: Shelf, name: str) -> None:
@@ -167,7 +202,7 @@ class Store:
         with closing(self.open_entry(shelf, name)) as entry, closing(self.open(shelf)) as folder:
             self.check_kind(entry, shelf, name, RECORD)
             # A garbled record may go, or nothing could remove it. Another release's may not.
-            with suppress(OSError, ValueError, RecursionError):
+            with suppress(OSError, *UNDECODABLE):
                 self._check_version(
                     nofollow.read_beneath(entry, [RECORD], RECORD_LIMIT), shelf, name
                 )
