@@ -1,18 +1,20 @@
 """The verdict: all that the client tells the daemon about which paths a task may have."""
 
-from typing import Annotated
+import os
+import re
+from collections.abc import Callable
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
+from msgspec.structs import replace
 
 from mintask_shared.base import paths
-from mintask_shared.base.errors import REFUSED, Failure
-from mintask_shared.base.modes import Access, Kind, NetworkMode
+from mintask_shared.base.errors import REFUSED, UNDECODABLE, Failure
+from mintask_shared.base.modes import Access, Kind
+from mintask_shared.base.network import Network as Network
 
 SIZE_LIMIT = 65_536
 VARIABLE = "MINIMAL_TASK_PATCH_VERDICT"
-
-Port = Annotated[int, Meta(ge=1, le=65_535)]
 
 
 class Grant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -37,18 +39,6 @@ class Hidden(Struct, frozen=True, forbid_unknown_fields=True):
     is_file: bool
 
 
-class Network(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    mode: NetworkMode
-    # The most that a task may name, and what a box gets whose task names no hosts.
-    allow: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()  # Hosts of the task's that it goes without.
-    extra: tuple[str, ...] = ()  # What the user typed, which the box gets whatever its task names.
-    deny: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    publish: tuple[Port, ...] = ()
-    extra_publish: tuple[Port, ...] = ()
-
-
 class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     allow: tuple[Grant, ...]
     drop: tuple[str, ...]
@@ -63,7 +53,7 @@ EMPTY = Verdict((), ())
 
 
 def encode(verdict: Verdict) -> str:
-    data = msgspec.json.encode(verdict)
+    data = msgspec.json.encode(_respelled(verdict, _escape))
     check_size(len(data))
     _check_names(verdict)
     return data.decode()
@@ -73,12 +63,28 @@ def decode(text: str) -> Verdict:
     data = text.encode(errors="surrogatepass")
     check_size(len(data))
     try:
-        verdict = msgspec.json.decode(data, type=Verdict)
+        verdict = _respelled(msgspec.json.decode(data, type=Verdict), _unescape)
         _check_members(text)
-    except ValueError as error:
-        raise _malformed(str(error)) from None
+    except UNDECODABLE as error:
+        raise malformed(str(error)) from None
     _check_names(verdict)
     return verdict
+
+
+def _respelled(verdict: Verdict, spell: Callable[[str], str]) -> Verdict:
+    """A box may name a secret in bytes that JSON cannot hold. Each goes as NUL and two digits."""
+    hide = tuple(replace(hidden, path=spell(hidden.path)) for hidden in verdict.hide)
+    return replace(verdict, hide=hide, pin=tuple(map(spell, verdict.pin)))
+
+
+def _escape(path: str) -> str:
+    if path.isprintable():
+        return path
+    return "".join(c if paths.is_utf8(c) else "\0" + os.fsencode(c).hex() for c in path)
+
+
+def _unescape(path: str) -> str:
+    return re.sub("\0([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), path)
 
 
 def check_size(size: int) -> None:
@@ -87,7 +93,7 @@ def check_size(size: int) -> None:
             REFUSED,
             "the verdict is too large",
             f"it takes {size:,} bytes or more, and the limit is {SIZE_LIMIT:,} (64 KiB)",
-            "declare fewer patches: one folder in place of the files in it",
+            "name one folder in place of the files in it, or a wildcard in place of many hosts",
         )
 
 
@@ -109,16 +115,16 @@ def _check_names(verdict: Verdict) -> None:
         seen = set()
         for name in names:
             if name in seen:
-                raise _malformed(f'it names "{name}" twice')
+                raise malformed(f'it names "{name}" twice')
             seen.add(name)
     for grant in verdict.allow + verdict.extra + verdict.typed:
         if grant.resolved is not None and not paths.is_normal(grant.resolved):
-            raise _malformed(f'"{grant.path}" does not resolve to a plain absolute path')
+            raise malformed(f'"{grant.path}" does not resolve to a plain absolute path')
     for path in (*verdict.pin, *(hidden.path for hidden in verdict.hide)):
         if not paths.is_normal(path):
-            raise _malformed(f'"{path}" is not a plain absolute path')
+            raise malformed(f'"{path}" is not a plain absolute path')
 
 
-def _malformed(cause: str) -> Failure:
+def malformed(cause: str) -> Failure:
     fix = "run the task through `mintask`, or upgrade it if you did"
     return Failure.of(REFUSED, "the verdict is malformed", cause, fix)

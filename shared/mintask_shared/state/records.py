@@ -1,10 +1,13 @@
-"""The stored formats. A change to either needs a new version and a migration."""
+"""The stored formats. A new field needs a default; any other change, a version and a migration."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from mintask_shared.base.errors import Problem
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.network import OPEN, Network
+from mintask_shared.state.traffic import HostUse
 
 VERSION = 1
 
@@ -50,6 +53,11 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     ended: Time | None = None
     problems: tuple[Problem, ...] = ()
+    command: str | None = None  # The name alone, since the other words may be secret.
+    network_mode: NetworkMode | None = None
+    hosts: tuple[HostUse, ...] = ()
+    hidden: tuple[str, ...] = ()
+    reviewed: bool = False
 
 
 class SessionRecord(Struct, frozen=True, kw_only=True):
@@ -59,4 +67,8 @@ class SessionRecord(Struct, frozen=True, kw_only=True):
     created: Time
     synced: Time
     variables: dict[str, bytes]
-    git_digest: str  # Of the workspace's .git, as last copied.
+    git_digest: str = ""  # Of the workspace's .git, as last copied.
+    # The variables that last only while a rule allows them. The first release did not say.
+    under_rules: tuple[str, ...] | None = None
+    offline: bool = False  # For good, on every lane.
+    network: Network = OPEN  # For plain ssh, which reads no policy.

@@ -5,7 +5,7 @@ import os
 from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.fs import links, nofollow
-from mintask_shared.tasks.taskfile import TaskFile
+from mintask_shared.tasks.taskfile import Author, TaskFile
 from mintask_shared.toml import tomlfile
 
 FILE_NAMES = ("minimal.toml", ".minimal/minimal.toml")
@@ -35,6 +35,29 @@ def find(start: str) -> TaskFile:
             'bash = "echo hello"',
         )
     return found
+
+
+def read_setting(path: str) -> bytes | None:
+    """A file of the user's own, which may be a link, or be missing."""
+    try:
+        with nofollow.closing(os.open(path, os.O_PATH)) as handle:
+            return nofollow.read_regular(handle, tomlfile.SIZE_LIMIT)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise tomlfile.unreadable(path, error) from None
+    # A link to nowhere is a file that has gone missing, not an empty one.
+    for link in links.resolve_or_keep(path).links:
+        if not os.path.exists(link.path):
+            cause = f"the link {link} leads nowhere"
+            raise Failure.of(INVALID, f"cannot read {path}", cause, "mend the link, or remove it")
+    return None
+
+
+def read_users(path: str, root: str) -> TaskFile | None:
+    """The user's own tasks, for use in the project at `root`."""
+    data = read_setting(path)
+    return None if data is None else TaskFile(root, tomlfile.Document(path, data), Author.USER)
 
 
 def read_at(root: str, must_own: bool = False) -> TaskFile | None:
