@@ -1,0 +1,67 @@
+"""Counting a box's connections, in bounded space, for the run's record."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from mintask_shared.state.traffic import OTHERS, HostUse
+from mintaskd.network.permits import Block
+
+# Each is for one outcome, so that a flood of blocks cannot push out what was reached.
+MOST_COUNTED = 4096
+MOST_RECORDED = 256
+
+_Outcome = Literal["allowed", "blocked"]
+
+
+class Tally(Struct):
+    connections: int = 0
+    sent: int = 0
+    received: int = 0
+    trouble: Block | None = None
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._tallies: dict[_Outcome, dict[tuple[str, int], Tally]] = {"allowed": {}, "blocked": {}}
+
+    def reached(self, host: str, port: int) -> Tally:
+        """Count a connection that got through. Its bytes are the caller's to add."""
+        tally = self._count("allowed", host, port, None)
+        tally.trouble = None
+        return tally
+
+    def unreachable(self, host: str, port: int, error: str) -> None:
+        self._count("allowed", host, port, Block("unreachable", error))
+
+    def blocked(self, host: str, port: int, block: Block, times: int = 1) -> None:
+        self._count("blocked", host, port, block).connections += times - 1
+
+    def _count(self, outcome: _Outcome, host: str, port: int, trouble: Block | None) -> Tally:
+        tallies = self._tallies[outcome]
+        if (host, port) not in tallies and len(tallies) >= MOST_COUNTED:
+            host, port, trouble = OTHERS, 0, None
+        tally = tallies.setdefault((host, port), Tally(trouble=trouble))
+        tally.connections += 1
+        return tally
+
+    def uses(self) -> tuple[HostUse, ...]:
+        """For each outcome the most tried, in that order, then the rest as one."""
+        uses = []
+        for outcome, tallies in self._tallies.items():
+            rest = tallies.get((OTHERS, 0), Tally())
+            named = [item for item in tallies.items() if item[1] is not rest]
+            named.sort(key=lambda item: -item[1].connections)
+            for _, tally in named[MOST_RECORDED:]:
+                rest = Tally(
+                    rest.connections + tally.connections,
+                    rest.sent + tally.sent,
+                    rest.received + tally.received,
+                    rest.trouble,
+                )
+            for (host, port), tally in [*named[:MOST_RECORDED], ((OTHERS, 0), rest)]:
+                if tally.connections:
+                    counts = tally.connections, tally.sent, tally.received
+                    why, detail = tally.trouble or Block("unlisted")
+                    uses.append(HostUse(host, port, outcome, *counts, why, detail))
+        return tuple(uses)

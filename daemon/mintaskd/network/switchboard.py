@@ -1,0 +1,161 @@
+"""The box's side: an address for each name, a listener for each allowed port, and the rest told.
+
+Every name gets an address, allowed or not, and none is looked up for it. So the box goes on to
+connect, and the refusal shows which port it wanted.
+"""
+
+import errno
+import select
+import socket
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from ipaddress import ip_network
+
+from mintask_shared.base import hosts
+from mintask_shared.state.traffic import OTHERS
+from mintaskd.network import dns, namespace, relay
+from mintaskd.network.connections import Connections, has_room
+from mintaskd.network.ledger import Ledger
+from mintaskd.network.loop import Loop, Strand, Until
+from mintaskd.network.namespace import Namespace
+from mintaskd.network.permits import Block, Permits
+
+MOST_BLOCKED_NAMES = 4096
+MOST_LISTENERS = 2048
+BACKLOG = 4096
+
+_MADE_UP = ip_network("198.18.0.0/15")  # Set aside for tests of networks, so no real host's.
+_IN_A_TURN = 32
+
+
+class Switchboard:
+    def __init__(
+        self,
+        box: Namespace,
+        permits: Permits,
+        connections: Connections,
+        ledger: Ledger,
+        loop: Loop,
+        stack: ExitStack,
+    ) -> None:
+        self._box = box
+        self._permits = permits
+        self._connections = connections
+        self._ledger = ledger
+        self._loop = loop
+        self._stack = stack
+        self._unused = _unused_addresses({namespace.OWN_ADDRESS, *permits.names})
+        self._addresses: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._blocked_names = 0
+        self._listeners = 0
+        self._tried_on_loopback: Counter[int] = Counter()
+
+    def open(self, published: dict[int, socket.socket]) -> None:
+        """Start serving. Names get their listeners when the box asks for them."""
+        for address in filter(hosts.is_address, self._permits.names):
+            for port in self._permits.open_ports(address):
+                self._listen(address, address, port)
+        for port in self._permits.open_ports(hosts.LOCALHOST):
+            if port not in published:  # There the host's port is the box's own.
+                self._listen(hosts.LOCALHOST, "127.0.0.1", port)
+                with suppress(OSError):  # This machine may have no IPv6.
+                    self._listen(hosts.LOCALHOST, "::1", port)
+        for port, listener in published.items():
+            visit = partial(self._connections.inward, new=self._box.stream, port=port)
+            self._serve(listener, partial(_accept, listener, visit))
+        self._serve(self._box.queries, self._answer_query)
+        self._serve(self._box.refusals, self._note_refusal)
+
+    def _serve(self, sock: socket.socket, take_one: Callable[[], None]) -> None:
+        self._loop.start(self._serving(sock, take_one))
+
+    def _serving(self, sock: socket.socket, take_one: Callable[[], None]) -> Strand:
+        self._loop.watch(sock, select.EPOLLIN)
+        while True:
+            try:
+                for _ in range(_IN_A_TURN):
+                    take_one()
+                wait = Until.TURN
+            except BlockingIOError:
+                wait = Until.NEWS
+            except OSError:  # Out of descriptors or of memory, for now.
+                wait = Until.TICK
+            if wait is not Until.TURN and self._connections.carrier.box_has_ended:
+                return
+            yield wait
+
+    def _listen(self, host: str, address: str, port: int) -> None:
+        with ExitStack() as stack:
+            listener = stack.enter_context(self._box.stream(address))
+            if not has_room(self._listeners, MOST_LISTENERS, listener):
+                raise OSError(errno.EMFILE, f"the box already had {self._listeners:,} hosts open")
+            relay.tune(listener)  # What it accepts inherits this.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind((address, port))
+            listener.listen(BACKLOG)
+            self._stack.enter_context(stack.pop_all())
+        self._listeners += 1
+        connect = partial(self._connections.outward, host=host, port=port)
+        self._serve(listener, partial(_accept, listener, connect))
+
+    def _answer_query(self) -> None:
+        query, sender = self._box.queries.recvfrom(dns.LONGEST_QUERY)
+        if reply := dns.reply(query, self._address_of):
+            with suppress(OSError):
+                self._box.queries.sendto(reply, sender)
+
+    def _address_of(self, name: str) -> bytes | None:
+        address = "127.0.0.1" if hosts.is_local_name(name) else self._addresses.get(name)
+        address = address or self._assign(name)
+        return socket.inet_aton(address) if address else None
+
+    def _assign(self, name: str) -> str | None:
+        ports = self._permits.open_ports(name)
+        is_full = (
+            self._listeners >= MOST_LISTENERS
+            if ports
+            else self._blocked_names >= MOST_BLOCKED_NAMES
+        )
+        if is_full or (address := next(self._unused, None)) is None:
+            self._ledger.blocked(OTHERS, 0, Block("limit", "the box asked for too many names"))
+            return None
+        self._addresses[name], self._names[address] = address, name
+        self._blocked_names += not ports
+        for port in ports:
+            try:
+                self._listen(name, address, port)
+            except OSError as error:
+                reason = error.strerror or str(error)
+                if error.errno == errno.EADDRINUSE:
+                    reason = f"the box itself listens on 0.0.0.0:{port}; have it use 127.0.0.1"
+                self._ledger.blocked(name, port, Block("limit", reason))
+        return address
+
+    def _note_refusal(self) -> None:
+        address, port = namespace.refused_at(self._box.refusals.recv(64))
+        if address.startswith("127.") or address == namespace.OWN_ADDRESS:
+            self._tried_on_loopback[port] += 1
+        else:
+            self._blocked(self._names.get(address, address), port, 1)
+
+    def _blocked(self, host: str, port: int, times: int) -> None:
+        block = self._permits.against(host, port) or Block("limit", "it had no listener")
+        self._ledger.blocked(host, port, block, times)
+
+    def settle(self, published: Collection[int]) -> None:
+        """A box's loopback is its own, so a refusal there is a block only if the host has more."""
+        if tried := self._tried_on_loopback.keys() - published:
+            for port in tried & namespace.served_on_the_hosts_loopback():
+                if self._permits.against(hosts.LOCALHOST, port):
+                    self._blocked(hosts.LOCALHOST, port, self._tried_on_loopback[port])
+
+
+def _accept(listener: socket.socket, take: Callable[[socket.socket], None]) -> None:
+    take(listener.accept()[0])
+
+
+def _unused_addresses(taken: Collection[str]) -> Iterator[str]:
+    return (address for address in map(str, _MADE_UP.hosts()) if address not in taken)
