@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -64,6 +65,7 @@ class Folder(Struct, gc=False):
 
 
 Batch = list[os.DirEntry[str]]
+Entry = tuple[str, State, int]  # Its path on disk, the state there, and its type as in st_mode.
 
 
 class Walk:
@@ -103,6 +105,19 @@ class Walk:
                 yield folder, error
 
 
+def notable(folder: Folder, batch: Batch) -> Iterator[Entry]:
+    """All entries but the plain files whose names advance no pattern, which is most of them."""
+    states = folder.state.step_all([entry.name for entry in batch])
+    for entry in [e for e in batch if e.name in states or not e.is_file(follow_symlinks=False)]:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        kind = stat.S_IFDIR if is_folder else stat.S_IFLNK if entry.is_symlink() else stat.S_IFREG
+        yield entry.path, states.get(entry.name, folder.state.otherwise), kind
+
+
+def kind_of(path: str) -> int:
+    return stat.S_IFMT(os.lstat(path).st_mode)
+
+
 def walk(
     sight: Sight,
     deny: Matcher,
@@ -126,20 +141,17 @@ def walk(
 
 
 def _judge(batch: Batch, folder: Folder, deny: Matcher | None, folders: Walk) -> Iterator[Finding]:
-    notable = folder.state.step_all([entry.name for entry in batch])
-    for name, state in notable.items():
+    # By name, so that a refusal names the same entry each time.
+    for path, state, kind in sorted(notable(folder, batch), key=itemgetter(0)):
+        name = path.rpartition("/")[2]
+        declared = f"{folder.declared}/{name}"
         if state.matched:
-            yield Finding("denied-entry", f"{folder.declared}/{name}", state.matched)
-    for entry in [entry for entry in batch if not entry.is_file(follow_symlinks=False)]:
-        state = notable.get(entry.name, folder.state.otherwise)
-        declared = f"{folder.declared}/{entry.name}"
-        if state.matched:
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            folders.enter_unless_tried(Folder(declared, entry.path, state))
-        elif deny and entry.is_symlink():
+            yield Finding("denied-entry", declared, state.matched)
+        elif kind == stat.S_IFDIR:
+            folders.enter_unless_tried(Folder(declared, path, state))
+        elif deny and kind == stat.S_IFLNK:
             try:
-                target = links.resolve(entry.name, start=folder.on_disk).path
+                target = links.resolve(name, start=folder.on_disk).path
             except links.Unfollowable as error:
                 yield Finding("unchecked", declared, detail=str(error))
                 continue
