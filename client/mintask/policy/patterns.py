@@ -25,6 +25,9 @@ class Glob:
         self.text = text
         # Every match holds this text, so most names need no closer look, and most runs no wcmatch.
         self.needle = needle
+        # Nor does a lone * between plain text, which is all that the usual secrets call for.
+        is_plain = text.count("*") == 1 and not any(sign in text for sign in "?[\\")
+        self._ends = text.split("*") if is_plain else None
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
@@ -34,7 +37,12 @@ class Glob:
         return re.compile(fnmatch.translate(self.text, flags=flags)[0][0])
 
     def matches(self, name: str) -> bool:
-        return self.needle in name and self._regex.match(name) is not None
+        if self.needle not in name:
+            return False
+        if self._ends:
+            start, end = self._ends
+            return name.startswith(start) and name.endswith(end, len(start))
+        return self._regex.match(name) is not None
 
     def is_impossible(self) -> bool:
         return "[" in self.text and "(?!)" in self._regex.pattern

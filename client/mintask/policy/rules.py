@@ -39,6 +39,7 @@ class Rules:
         guards = [s.guard_git for s in sections if s.guard_git is not None]
         self.walk_limit = limits[-1] if limits else DEFAULT_WALK_LIMIT
         self.guard_git = guards[-1] if guards else True
+        self.has_hide = any(section.has_hide for section in sections)
 
         # Each in order of strength.
         self.names = {kind: self._matcher("vars", kind) for kind in ("deny", "ignore", "allow")}
@@ -69,8 +70,11 @@ class Rules:
         return keys.abbreviate(path, *self.homes)
 
     def _matcher(self, table: str, kind: str) -> Matcher:
+        return self.compile(self.listed(table, kind))
+
+    def compile(self, listed: Sequence[Rule]) -> Matcher:
         compiled: list[Pattern] = []
-        for rule in self.listed(table, kind):
+        for rule in listed:
             try:
                 found = [Pattern(rule, segments) for segments in self._expand(rule)]
                 self._count += len(found)
@@ -94,7 +98,7 @@ class Rules:
         for segments in patterns.of_paths(
             rule.text, is_allow, self.homes, lambda name: self._variable(name, is_allow)
         ):
-            if rule.kind != "deny":
+            if rule.kind not in ("deny", "hide", "unhide"):
                 yield segments
                 continue
             # A deny covers all beneath what it matches, and also counts where its prefix leads.

@@ -17,7 +17,7 @@ DEFAULT_WALK_LIMIT = 100_000
 _LISTS = {
     "patches": ("allow", "allow_read_only", "ignore", "deny"),
     "vars": ("allow", "ignore", "deny"),
-    "box": ("read_only", "inherit"),
+    "box": ("read_only", "inherit", "hide", "unhide"),
 }
 _SETTINGS = {"patches": ("walk_limit",), "vars": (), "box": ("guard_git",)}
 
@@ -46,6 +46,7 @@ class Section(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     walk_limit: int | None = None
     guard_git: bool | None = None
+    has_hide: bool = False  # Even an empty one, which turns the usual lists off.
 
 
 class Policy(Struct, frozen=True):
@@ -117,7 +118,8 @@ def _section(node: Node, project: str | None) -> Section:
         section = replace(section, walk_limit=limit.value)
     for guard in (n for table in node.each("box") for n in table.each("guard_git")):
         section = replace(section, guard_git=guard.read(bool))
-    return section
+    has_hide = any(True for table in node.each("box") for _ in table.each("hide"))
+    return replace(section, has_hide=has_hide)
 
 
 def _rules(node: Node, project: str | None) -> Iterator[Rule]:

@@ -1,0 +1,143 @@
+"""What one run hides: each folder that its box gets is searched, and too much is refused."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec import Struct
+
+from mintask.gate import survey
+from mintask.gate.search import Search, TooLarge, TooMany
+from mintask.gate.survey import Sight
+from mintask.policy.hiding import Hiding, hides
+from mintask.policy.rules import Rules
+from mintask_shared.base import paths
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import masking, verdict
+from mintask_shared.protocol.verdict import Hidden
+
+_ROOM_IN_A_VERDICT = verdict.SIZE_LIMIT * 7 // 8
+_BYTES_AROUND_A_PATH = len('{"path":"","is_file":false},')
+
+
+class Secrets(Struct, frozen=True):
+    hidden: tuple[Hidden, ...] = ()
+    pins: tuple[str, ...] = ()  # Without these, a later search would not find all that is hidden.
+
+
+def search(
+    hiding: Hiding,
+    *,
+    project: Sight | None,
+    walked: Sequence[Sight] = (),
+    unwalked: Sequence[Sight] = (),
+    named: Collection[str] = (),
+    limit: int,
+) -> Secrets:
+    if not hiding:
+        return Secrets()
+    named = {*named, *(sight.forms[-1] for sight in unwalked if sight.kind == "file")}
+    hiding = hiding.sparing(named)
+    top = project.forms[-1] if project else None
+    walked, unwalked = (_apart_from(top, sights) for sights in (walked, unwalked))
+    roots = [sight.forms[-1] for sight in (project, *walked, *unwalked) if sight]
+    found = Search(hiding, roots, top, limit)
+    try:
+        if project:
+            _check_project(hiding, project)
+            found.run(project)
+        for sight in walked:
+            found.run(sight)
+        for sight in unwalked:
+            found.run(sight, hiding.plain_names)
+    except TooLarge as large:
+        raise _too_large(large, limit) from None
+    except TooMany:
+        raise masking.too_many({*found.hidden, *found.pins}, roots) from None
+
+    if top in found.hidden:
+        cause = "it cannot be read, so there is no telling what it holds"
+        raise Failure.of(REFUSED, f"cannot search {top}", cause, "make it readable with chmod")
+    whole = {path for path, is_file in found.hidden.items() if not is_file}
+    # A patch may be mounted away from the hidden folder that holds it, so it keeps its own mask.
+    kept = sorted({*_outside(whole, found.hidden), *whole.intersection(roots)} - named)
+    hidden = tuple(Hidden(path, found.hidden[path]) for path in kept)
+    pins = tuple(path for path in _outside(whole, found.pins) if path not in found.hidden)
+    _check_count(hidden, pins, roots)
+    return Secrets(hidden, pins)
+
+
+def hidden_in(project: str, rules: Rules, by_default: bool) -> tuple[Hidden, ...]:
+    hiding = Hiding.of(rules, by_default=by_default)
+    return search(hiding, project=survey.look(project), limit=rules.walk_limit).hidden
+
+
+def _apart_from(project: str | None, sights: Sequence[Sight]) -> list[Sight]:
+    """The folders that the project's own search does not cover."""
+    return [
+        sight
+        for sight in sights
+        if sight.kind == "folder"
+        and not (project and all(paths.within(form, project) for form in sight.forms))
+    ]
+
+
+def _check_project(hiding: Hiding, project: Sight) -> None:
+    top = project.forms[-1]
+    if hides(state := hiding.beneath(top).after(top)):
+        cause = f"{state.matched} matches it or a folder above it, and so hides all of it"
+        fix = "narrow that rule, or move the project"
+        raise Failure.of(REFUSED, f"the project {top} is hidden", cause, fix)
+
+
+def _above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _outside(folders: set[str], found: Collection[str]) -> list[str]:
+    return [path for path in sorted(found) if folders.isdisjoint(_above(path))]
+
+
+def _check_count(hidden: Sequence[Hidden], pins: Sequence[str], roots: Sequence[str]) -> None:
+    """A file that is as git has it needs no mask. Only the daemon can tell, and it counts again."""
+    every = [*(each.path for each in hidden), *pins]
+    if sum(len(os.fsencode(path)) + _BYTES_AROUND_A_PATH for path in every) > _ROOM_IN_A_VERDICT:
+        raise masking.too_many(every, roots)
+    if len(hidden) > masking.MOST_MASKS:
+        tracked = _maybe_tracked([each.path for each in hidden if each.is_file])
+        masked = [each.path for each in hidden if each.path not in tracked]
+        if len(masked) > masking.MOST_MASKS:
+            raise masking.too_many(masked, roots)
+
+
+def _maybe_tracked(files: Sequence[str]) -> set[str]:
+    trees = defaultdict(list)
+    for path in files:
+        trees[next((f for f in _above(path) if os.path.lexists(f"{f}/.git")), "")].append(path)
+    trees.pop("", None)
+    tracked: set[str] = set()
+    for tree, inside in trees.items():
+        try:
+            beside = os.listdir(f"{tree}/.git")
+            with nofollow.closing(nofollow.open_absolute(f"{tree}/.git/index")) as handle:
+                index = nofollow.read_regular(handle, masking.LARGEST_INDEX)
+        except OSError:
+            tracked.update(inside)
+            continue
+        names = {path: os.fsencode(path[len(tree) + 1 :]) for path in inside}
+        tracked.update(path for path in inside if masking.may_list(index, beside, names[path]))
+    return tracked
+
+
+def _too_large(large: TooLarge, limit: int) -> Failure:
+    subject = f"{large.root} is too large to search for secrets"
+    cause = f"it has more entries than walk_limit, which is {limit:,}"
+    fix = "raise walk_limit under [patches]"
+    if (found := masking.fullest(large.counts, [large.root])) is None:
+        return Failure.of(REFUSED, subject, cause, fix)
+    words, command = masking.line_to_add("unhide", found[0])
+    cause += f"; the largest folder is {found[0]}, with {found[1]:,} or more"
+    fix += f". Or, if that folder holds no secret, leave it unsearched, with {words}"
+    return Failure.of(REFUSED, subject, cause, fix, command)

@@ -1,0 +1,124 @@
+"""The hide and unhide rules of one run, in order of strength, for the one matcher."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Self
+
+from mintask.policy.matcher import Matcher, Pattern, State
+from mintask.policy.patterns import ANY_DEPTH
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Rule
+from mintask_shared.base import paths
+
+# No braces, and at most one * in a name: such patterns need no glob library, which is slow to load.
+USUAL_HIDE = (
+    *(".env", ".env.*", "*.env", ".envrc.local", ".dev.vars"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore"),
+    *("id_rsa", "id_ecdsa", "id_ed25519"),
+    *("*.tfstate", "*.tfstate.backup", "*.tfvars", ".vault_pass"),
+    *(".netrc", ".pgpass", ".pypirc", ".git-credentials"),
+    *(".aws/credentials", ".cargo/credentials.toml", ".streamlit/secrets.toml"),
+)
+USUAL_UNHIDE = (
+    # Examples, and what is public by nature.
+    *("*.example", "*.sample", "*.template", ".env.dist", "example.env", "sample.env"),
+    *("cacert.pem", "debug.keystore"),
+    # Test suites bring throwaway keys, and often write them afresh.
+    *("test/**/*.pem", "test/**/*.key", "tests/**/*.pem", "tests/**/*.key", "testdata"),
+    # Dependencies, and what a build leaves.
+    *("node_modules", "vendor", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"),
+    *("target", "build", "dist", ".next", ".gradle", ".yarn", ".pnpm-store"),
+    # A virtual environment that is called .env.
+    *(".env/bin", ".env/include", ".env/lib*", ".env/share", ".env/pyvenv.cfg"),
+)
+
+_USUAL = ("usual",)  # In place of where the rule is written.
+_NAMED = Rule("box", "unhide", "a file that was allowed by itself")
+
+
+def hides(state: State) -> bool:
+    return state.matched is not None and state.matched.kind == "hide"
+
+
+def spares(state: State) -> bool:
+    return state.matched is not None and state.matched.kind == "unhide"
+
+
+class Hiding:
+    """The first pattern that matches decides: the user's unhide, then the user's hide, then the
+    usual lists likewise. So a list that the user never wrote cannot undo one that they did."""
+
+    def __init__(self, rules: Rules, patterns: Sequence[Pattern]) -> None:
+        self.rules = rules
+        self.patterns = patterns
+
+    @classmethod
+    def of(
+        cls, rules: Rules, *, by_default: bool, hide: Sequence[str] = (), unhide: Sequence[str] = ()
+    ) -> Self:
+        listed = [
+            rule
+            for kind, typed in (("unhide", unhide), ("hide", hide))
+            for rule in (*rules.listed("box", kind), *(Rule("box", kind, text) for text in typed))
+        ]
+        if by_default and not rules.has_hide:
+            for kind, texts in (("unhide", USUAL_UNHIDE), ("hide", USUAL_HIDE)):
+                listed += (Rule("box", kind, text, written_at=_USUAL) for text in texts)
+        return cls(rules, rules.compile(listed).patterns)
+
+    def __bool__(self) -> bool:
+        return any(pattern.rule.kind == "hide" for pattern in self.patterns)
+
+    def sparing(self, files: Collection[str]) -> "Hiding":
+        named = [Pattern(_NAMED, tuple(paths.segments(path))) for path in files]
+        return Hiding(self.rules, [*named, *self.patterns])
+
+    def beneath(self, folder: str) -> Matcher:
+        """The matcher for what lies in a folder, whose own path must not settle the matter:
+        a project that is kept in ~/build has secrets like any other."""
+        matcher, fixed = self._anywhere, tuple(paths.segments(folder))
+        lapsed: set[Rule] = set()
+        while (rule := matcher.after(folder).matched) and rule not in lapsed:
+            if rule.kind == "hide" and rule.written_at != _USUAL:
+                break
+            lapsed.add(rule)
+            matcher = Matcher(
+                Pattern(p.rule, fixed + p.segments)
+                if p.rule in lapsed and p.segments[0] is ANY_DEPTH
+                else p
+                for p in self.patterns
+            )
+        return matcher
+
+    @cached_property
+    def _anywhere(self) -> Matcher:
+        return Matcher(self.patterns)
+
+    @cached_property
+    def in_git(self) -> Matcher:
+        """Only a rule that names .git applies there. `logs/` is not meant for git's own."""
+        return Matcher(p for p in self.patterns if ".git" in p.segments or p.rule is _NAMED)
+
+    @cached_property
+    def plain_names(self) -> list[str]:
+        """The names in the hides that have no wildcard, which can be found with no listing."""
+        return _plain_names(self.patterns)
+
+    @cached_property
+    def users_plain_names(self) -> list[str]:
+        return _plain_names(p for p in self.patterns if p.rule.written_at != _USUAL)
+
+    def names_to_try(self, spared: State) -> list[str]:
+        """What may still be hidden in a folder that an unhide keeps from being searched."""
+        is_usual = spared.matched and spared.matched.written_at == _USUAL
+        return self.users_plain_names if is_usual else []
+
+
+def _plain_names(patterns: Iterable[Pattern]) -> list[str]:
+    names: set[str] = set()
+    for pattern in patterns:
+        segments = [segment for segment in pattern.segments if segment is not ANY_DEPTH]
+        plain = [segment for segment in segments if isinstance(segment, str)]
+        if pattern.rule.kind == "hide" and len(plain) == len(segments):
+            names.update(plain)
+    return sorted(names)

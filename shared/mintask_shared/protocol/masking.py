@@ -1,0 +1,53 @@
+"""What both sides know about masks: how many a box can have, and which files may need none."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+
+from mintask_shared.base import paths
+from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.text import shell_line, toml_string
+
+MOST_MASKS = 200
+LARGEST_INDEX = 128 << 20
+
+_WHOLE_NAMES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")  # Version 4 shortens each name by the last one.
+_SPARSE = b"sdir\0\0\0\0"
+
+
+def may_list(index: bytes, beside: Iterable[str], name: bytes) -> bool:
+    """False only if a git index, in a folder with these files, has nothing at or under a name."""
+    is_split = any(file.startswith("sharedindex.") for file in beside)
+    if is_split or not index.startswith(_WHOLE_NAMES):
+        return True
+    return name + b"\0" in index or name + b"/" in index or _SPARSE in index
+
+
+def fullest(counts: Mapping[str, int], roots: Collection[str]) -> tuple[str, int] | None:
+    """The deepest folder with most of what was counted, or else the fullest. Never a root."""
+    totals: Counter[str] = Counter()
+    for folder, count in counts.items():
+        while folder and not any(paths.within(root, folder) for root in roots):
+            totals[folder] += count
+            folder = folder.rpartition("/")[0]
+    half = sum(counts.values()) / 2
+    most = [item for item in totals.items() if item[1] > half]
+    return max(most, key=lambda item: len(item[0])) if most else (*totals.most_common(1), None)[0]
+
+
+def line_to_add(kind: str, folder: str) -> tuple[str, str]:
+    """How to record a rule for a folder: in words, and as a command."""
+    literal = "".join({"$": "$$"}.get(c, f"\\{c}" if c in "\\*?[]{}" else c) for c in folder)
+    words = f"{kind} = [{toml_string(literal)}] under [box] in your policy, which this adds:"
+    return words, shell_line("mintask", "policy", kind, "--project", folder)
+
+
+def too_many(hidden: Collection[str], roots: Collection[str]) -> Failure:
+    subject = "there is too much to hide"
+    cause = f"{len(hidden):,} or more paths are hidden, and the limit is {MOST_MASKS} masks"
+    found = fullest(Counter(path.rpartition("/")[0] for path in hidden), roots)
+    if found is None:
+        fix = "move them into one folder and hide that, or unhide those that are no secret"
+        return Failure.of(REFUSED, subject, f"{cause}; one is {min(hidden)}", fix)
+    words, command = line_to_add("hide", found[0])
+    fix = f"unhide that folder if it holds no secret. Else hide it whole, with {words}"
+    return Failure.of(REFUSED, subject, f"{cause}; {found[1]:,} are in {found[0]}", fix, command)
