@@ -16,7 +16,7 @@ from mintaskd.box.plan import Bind, Entry, Private, lay_out
 from mintaskd.core.request import Request
 from mintaskd.enforce.approval import Approval
 from mintaskd.enforce.sources import Opener
-from mintaskd.workspace.git import Git
+from mintaskd.workspace.git.earlier import Git
 
 
 def entries(
