@@ -31,6 +31,9 @@ def links_in(folder: str) -> dict[str, str]:
     try:
         if os.lstat(folder).st_uid != os.getuid():
             return {}
+    except OSError:
+        return {}  # It is gone, or lies so deep that no path names a link in it.
+    try:
         bwrap = places.program("bwrap", places.chosen_program("bwrap"))
         find = ("find", folder, "-type", "l", "-printf", r"%p\0%l\0")
         listing = subprocess.run(

@@ -29,7 +29,7 @@ USUAL_UNHIDE = (
     *("node_modules", "vendor", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"),
     *("target", "build", "dist", ".next", ".gradle", ".yarn", ".pnpm-store"),
     # A virtual environment that is called .env.
-    *(".env/bin", ".env/include", ".env/lib*", ".env/share", ".env/pyvenv.cfg"),
+    *(".env/bin", ".env/include", ".env/lib*", ".env/share", ".env/pyvenv.cfg", ".env/.gitignore"),
 )
 
 _USUAL = ("usual",)  # In place of where the rule is written.

@@ -5,13 +5,27 @@ from collections.abc import Collection, Iterable, Mapping
 
 from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure
-from mintask_shared.base.text import shell_line, toml_string
+from mintask_shared.base.text import printable, shell_line, toml_string
+from mintask_shared.fs import keys
 
 MOST_MASKS = 200
 LARGEST_INDEX = 128 << 20
+_MOST_NAMED = 8
 
 _WHOLE_NAMES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")  # Version 4 shortens each name by the last one.
 _SPARSE = b"sdir\0\0\0\0"
+
+
+def told(hidden: Collection[str], project: str, home: str) -> str:
+    """The one line that names what was hidden, the nearest first."""
+    nearest = sorted(hidden, key=lambda path: (not paths.within(path, project), path.count("/")))
+    names = [
+        path[len(project) + 1 :] if path.startswith(f"{project}/") else keys.abbreviate(path, home)
+        for path in nearest[:_MOST_NAMED]
+    ]
+    more = len(hidden) - len(names)
+    rest = f" and {more} more (`mintask log last` names all)" if more else ""
+    return printable(f"hidden from the box: {', '.join(names)}{rest}")
 
 
 def may_list(index: bytes, beside: Iterable[str], name: bytes) -> bool:
