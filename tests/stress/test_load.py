@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from tests.support import direct
@@ -53,4 +54,16 @@ def test_a_daemons_descriptors_threads_children_and_memory_stay_flat(me, length)
         f"descriptors, threads, children: {before} then {held()}; KiB: {memory} then {kibibytes()}"
     )
     assert kibibytes() - memory < 4096
-    assert len(os.listdir(me.state / "runs")) <= 1000
+
+
+def test_only_the_newest_thousand_records_are_kept(me):
+    me.job()
+    me.output()
+    (first,) = (runs := me.state / "runs").iterdir()
+    for number in range(1200):
+        shutil.copytree(first, runs / f"20000101-000000-{number:09}")
+    me.mintask("daemon", "stop")
+    me.output()
+    wait_until(lambda: len(os.listdir(runs)) <= 1000)
+    assert first.exists()
+    assert not (runs / f"20000101-000000-{0:09}").exists()
