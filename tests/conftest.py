@@ -1,23 +1,44 @@
 import os
+import random
 
 import hypothesis
 import pytest
 
 from tests.support.account import Account
 
-hypothesis.settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=150,
-    suppress_health_check=list(hypothesis.HealthCheck),
-)
-hypothesis.settings.load_profile("seeded")
-
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="run tests/stress at full length")
+    parser.addoption("--long", action="store_true", help="full length, with fresh random examples")
+    parser.addoption("--seed", type=int, help="the seed that an earlier --long run printed")
+    parser.addoption("--no-shrinking", action="store_true", help="stop at any failing example")
+
+
+def pytest_configure(config):
+    is_long = config.getoption("--long")
+    phases = set(hypothesis.Phase)
+    if config.getoption("--no-shrinking"):
+        phases -= {hypothesis.Phase.shrink, hypothesis.Phase.explain}
+    hypothesis.settings.register_profile(
+        "mintask",
+        derandomize=not is_long,
+        max_examples=2000 if is_long else 150,
+        phases=phases,
+        database=None,
+        deadline=None,
+        print_blob=is_long,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    hypothesis.settings.load_profile("mintask")
+
+
+@pytest.fixture
+def dice(request):
+    """Random numbers: the same on every run, unless it is a long one."""
+    seed = request.config.getoption("--seed")
+    if seed is None:
+        seed = random.getrandbits(32) if request.config.getoption("--long") else 0
+    print(f"--seed {seed}")
+    return random.Random(seed)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import shutil
 import signal
 import time
@@ -65,14 +64,13 @@ def test_a_kill_at_a_known_stage(me, marker, lane, victim, stage):
 
 
 @pytest.mark.parametrize(("lane", "victim"), CASES)
-def test_a_kill_at_any_moment(me, marker, length, lane, victim):
+def test_a_kill_at_any_moment(me, marker, length, dice, lane, victim):
     me.session()
-    moments = random.Random(0)
     for _ in range(length(2, 25)):
         me.in_session("true")
         daemon = me.daemon_pid()
         client = me.spawn(*LANES[lane])
-        time.sleep(moments.uniform(0.03, 0.2))
+        time.sleep(dice.uniform(0.03, 0.2))
         kill(me, victim, client, daemon)
         time.sleep(0.05)
         client.kill()  # If it came too early to matter, the task is running happily.
@@ -91,12 +89,11 @@ def test_a_daemon_killed_in_a_copy_leaves_no_half_made_session(me):
     wait_until(lambda: os.listdir(me.state / "sessions") == [])
 
 
-def test_a_client_killed_while_saving_tears_no_policy(me, length):
+def test_a_client_killed_while_saving_tears_no_policy(me, length, dice):
     me.policy(allow=[f"/old/{number}" for number in range(300)])
-    moments = random.Random(0)
     for number in range(length(4, 60)):
         client = me.spawn("policy", "allow", f"/new/{number}")
-        time.sleep(moments.uniform(0.05, 0.3))
+        time.sleep(dice.uniform(0.05, 0.3))
         client.kill()
         client.communicate()
         assert len(schema.load(str(me.policy_path)).sections[0].rules) >= 300

@@ -26,6 +26,10 @@ class Link(str):
 FOLDER = object()
 
 
+class Crash(Exception):
+    """Not an assertion: a mutant that merely crashes has not been caught."""
+
+
 def wait_until(condition, seconds=20):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
@@ -94,7 +98,8 @@ class Account:
             self.mintask("daemon", "stop", "--force", cwd="/", code=None)
         complaints = log.read_text() if log.is_file() else ""
         self._folder.cleanup()
-        assert not complaints, f"the daemon logged an error:\n{complaints}"
+        if complaints:
+            raise Crash(f"the daemon logged an error:\n{complaints}")
 
     def path(self, name):
         """`~/x` is in the home, `./x` in the project, and `x` beside the home."""
@@ -149,7 +154,8 @@ class Account:
             cwd=cwd or self.project,
             **options,
         )
-        assert not re.search("Traceback|hit a bug", str(done.stderr)), done.stderr
+        if re.search("Traceback|hit a bug", str(done.stderr)):
+            raise Crash(done.stderr)
         assert code in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done
 

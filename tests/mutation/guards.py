@@ -1,0 +1,21 @@
+"""Where the guards are, and which tests must miss each one when it is gone."""
+
+CLIENT, DAEMON, SHARED = "client/mintask", "daemon/mintaskd", "shared/mintask_shared"
+
+# In these files, every `if`, conditional expression and operand of an `or`.
+EVERY_CONDITION = {
+    f"{CLIENT}/gate/steps.py": ["tests/client/gate"],
+    f"{CLIENT}/gate/survey.py": ["tests/client/gate"],
+    f"{CLIENT}/gate/repository.py": ["tests/client/gate/test_repository.py"],
+    f"{SHARED}/protocol/verdict.py": ["tests/shared/protocol"],
+    f"{SHARED}/fs/*.py": ["tests/shared/fs"],
+    f"{DAEMON}/enforce/*.py": ["tests/daemon/enforce"],
+    f"{DAEMON}/workspace/git/*.py": ["tests/daemon/workspace/git"],
+}
+NO_GUARDS = set()
+
+# Conditions that only save time, or that another guard makes good.
+WITHOUT_EFFECT = set()
+
+# Guards that are a flag or a call: the file, the text, what replaces it, and the tests to run.
+ONE_BY_ONE = []

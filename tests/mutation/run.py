@@ -1,0 +1,110 @@
+"""Removes each guard in turn, in a copy of the checkout, and expects an assertion to fail.
+
+python -m tests.mutation.run [PART_OF_A_PATH…]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from importlib.util import cache_from_source
+from pathlib import Path
+
+import coverage
+
+from tests.mutation import guards, mutants, trial
+from tests.mutation.trial import Result
+from tests.support.replica import replicate
+
+INSIDE = "--in-the-copy"
+SECONDS_A_TEST = 45
+WORDS = {
+    Result.SURVIVED: "missed by every test",
+    Result.CRASHED: "only crashed",
+    Result.HUNG: "only hung",
+    Result.CAUGHT: "caught by an assertion",
+}
+
+
+def contained(wanted):
+    """Code without its guards gets no network and nothing to write to but a scratch folder."""
+    from tests.support.account import bwrap  # The trials must import the product afresh.
+
+    with tempfile.TemporaryDirectory(prefix="mintask-mutant-") as folder:
+        copy, scratch = Path(folder, "copy"), Path(folder, "tmp")
+        scratch.mkdir()
+        python = replicate(copy)
+        walls = [
+            *("--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+            *("--unshare-net", "--die-with-parent", "--ro-bind", "/", "/"),
+            *("--bind", "/proc", "/proc", "--dev", "/dev", "--tmpfs", "/run"),
+            *("--bind", scratch, "/tmp", "--bind", copy, copy, "--chdir", copy),
+            *("--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp"),
+        ]
+        return subprocess.call([bwrap(), *walls, python, "-m", __spec__.name, INSIDE, *wanted])
+
+
+def reached_by(files, tests):
+    """For each file and line, the tests that run it. They must all pass as the code stands."""
+    Path("measured").write_text("[run]\ninclude =\n" + "".join(f"  {name}\n" for name in files))
+    options = ["--cov", "--cov-config=measured", "--cov-context=test", "--cov-report="]
+    subprocess.run([sys.executable, "-m", "pytest", "-q", *options, *tests], check=True)
+    data = coverage.CoverageData()
+    data.read()
+    return {name: data.contexts_by_lineno(os.path.abspath(name)) for name in files}
+
+
+def every_condition(is_wanted):
+    for pattern, tests in guards.EVERY_CONDITION.items():
+        files = [str(path) for path in sorted(Path().glob(pattern))]
+        assert files, f"nothing matches {pattern}"
+        if files := [name for name in files if is_wanted(name) and name not in guards.NO_GUARDS]:
+            for name, contexts in reached_by(files, tests).items():
+                for mutant in mutants.of(Path(name).read_text()):
+                    if (name, mutant.label) not in guards.WITHOUT_EFFECT:
+                        reaching = [each for n in mutant.lines for each in contexts.get(n, ())]
+                        ids = sorted({each.rpartition("|")[0] for each in reaching})
+                        yield name, mutant, tests if "" in ids or not ids else ids
+
+
+def one_by_one(is_wanted):
+    chosen = [each for each in guards.ONE_BY_ONE if is_wanted(each[0])]
+    if tests := sorted({test for *_, some in chosen for test in some}):
+        subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], check=True)
+    for name, old, new, tests in chosen:
+        text = Path(name).read_text()
+        line = text[: text.index(old)].count("\n") + 1
+        yield (
+            name,
+            mutants.Mutant(range(line, line + 1), old.strip(), text.replace(old, new)),
+            tests,
+        )
+
+
+def put(name, text):
+    Path(name).write_text(text)
+    # Bytecode is keyed on a file's size and its time to the second.
+    Path(cache_from_source(name)).unlink(missing_ok=True)
+
+
+def try_all(wanted):
+    def is_wanted(name):
+        return not wanted or any(part in name for part in wanted)
+
+    results = Counter()
+    for source in (every_condition, one_by_one):
+        for name, mutant, tests in source(is_wanted):
+            original = Path(name).read_text()
+            put(name, mutant.text)
+            results[result := trial.run(tests, SECONDS_A_TEST)] += 1
+            put(name, original)
+            if result is not Result.CAUGHT:
+                print(f"{WORDS[result]}: {name}:{mutant.lines[0]}: {mutant.label}", flush=True)
+    counts = ", ".join(f"{results[result]} {WORDS[result]}" for result in reversed(Result))
+    print(f"{results.total()} guards removed: {counts}")
+    return bool(results[Result.SURVIVED]) or not results
+
+
+if __name__ == "__main__":
+    sys.exit(try_all(sys.argv[2:]) if sys.argv[1:2] == [INSIDE] else contained(sys.argv[1:]))
