@@ -1,10 +1,17 @@
-# Everything is installed inside the checkout: .venv/, and .tools/ for what the system lacks.
-RUN := . ./.tools/env && .venv/bin/python
+# Everything is installed inside the checkout: .venv/, and .tools/ for all the rest.
+VENV := .venv
+PY = $(VENV)/bin/python
+RUN = . ./.tools/env && $(PY)
+# As RUN, but it fails if a process is left behind.
+TIDY = $(RUN) -m tests.support.leftovers $(PY)
 
-.PHONY: setup demo test lint stress bench mutate
+.PHONY: setup setup-tests demo lint test test-lowest test-conda stress bench mutate
 
 setup:
 	@scripts/setup
+
+setup-tests:
+	@scripts/setup tests
 
 demo: setup
 	@. ./.tools/env && scripts/demo
@@ -14,17 +21,21 @@ lint: setup
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
 
-test: lint
-	$(RUN) -m coverage run -m pytest -q tests/shared tests/client tests/daemon tests/test_layout.py
-	$(RUN) -m coverage report
-	$(RUN) -m pytest -q -n 2 tests/e2e tests/stress
-	$(RUN) -m tests.support.ordinary_user -q -n 2 -m "not downloads"
+test: setup-tests lint
+	$(TIDY) -m pytest -q -n 2 --cov
+	$(TIDY) -m tests.support.ordinary_user -q -n 2 -m "not downloads"
 
-stress: setup
-	$(RUN) -m pytest -q -rP --long tests/stress
+test-lowest test-conda: VENV = .tools/$(@:test-%=%)
+test-lowest test-conda:
+	@scripts/setup $(@:test-%=%)
+	$(TIDY) -m pytest -q -n 2 -m "not downloads"
+
+stress: setup-tests
+	$(TIDY) -m pytest -q -rP --long tests/stress
+	$(TIDY) -m pytest -q -n 2 --long -m hypothesis
 
 bench: setup
 	$(RUN) -m tests.bench.run
 
-mutate: setup
-	$(RUN) -m tests.support.mutate
+mutate: setup-tests
+	$(TIDY) -m tests.mutation.run $(ONLY)
