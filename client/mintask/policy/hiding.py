@@ -19,12 +19,14 @@ USUAL_HIDE = (
     *(".netrc", ".pgpass", ".pypirc", ".git-credentials"),
     *(".aws/credentials", ".cargo/credentials.toml", ".streamlit/secrets.toml"),
 )
+# Test suites bring throwaway keys, and often write them afresh.
+_TEST_KEYS = ("test/**/*.pem", "test/**/*.key", "tests/**/*.pem", "tests/**/*.key")
 USUAL_UNHIDE = (
     # Examples, and what is public by nature.
     *("*.example", "*.sample", "*.template", ".env.dist", "example.env", "sample.env"),
     *("cacert.pem", "debug.keystore"),
-    # Test suites bring throwaway keys, and often write them afresh.
-    *("test/**/*.pem", "test/**/*.key", "tests/**/*.pem", "tests/**/*.key", "testdata"),
+    *_TEST_KEYS,
+    "testdata",
     # Dependencies, and what a build leaves.
     *("node_modules", "vendor", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"),
     *("target", "build", "dist", ".next", ".gradle", ".yarn", ".pnpm-store"),
@@ -76,23 +78,20 @@ class Hiding:
     def beneath(self, folder: str) -> Matcher:
         """The matcher for what lies in a folder, whose own path must not settle the matter:
         a project that is kept in ~/build has secrets like any other."""
-        matcher, fixed = self._anywhere, tuple(paths.segments(folder))
-        lapsed: set[Rule] = set()
-        while (rule := matcher.after(folder).matched) and rule not in lapsed:
-            if rule.kind == "hide" and rule.written_at != _USUAL:
-                break
-            lapsed.add(rule)
+        fixed = tuple(paths.segments(folder))
+        unhides = (p.rule for p in self.patterns if p.rule.kind == "unhide")
+        lapsed = {rule for rule in unhides if rule.text in _TEST_KEYS}
+        while True:
             matcher = Matcher(
                 Pattern(p.rule, fixed + p.segments)
                 if p.rule in lapsed and p.segments[0] is ANY_DEPTH
                 else p
                 for p in self.patterns
             )
-        return matcher
-
-    @cached_property
-    def _anywhere(self) -> Matcher:
-        return Matcher(self.patterns)
+            rule = matcher.after(folder).matched
+            if not rule or rule in lapsed or (rule.kind == "hide" and rule.written_at != _USUAL):
+                return matcher
+            lapsed.add(rule)
 
     @cached_property
     def in_git(self) -> Matcher:
