@@ -21,9 +21,14 @@ lint: setup
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
 
+# Root meets no "Permission denied", so coverage is measured for an ordinary user.
 test: setup-tests lint
+ifeq ($(shell id -u),0)
+	$(TIDY) -m pytest -q -n 2
+	$(TIDY) -m tests.support.ordinary_user -q -n 2 --cov -m "not downloads"
+else
 	$(TIDY) -m pytest -q -n 2 --cov
-	$(TIDY) -m tests.support.ordinary_user -q -n 2 -m "not downloads"
+endif
 
 test-lowest test-conda: VENV = .tools/$(@:test-%=%)
 test-lowest test-conda:
