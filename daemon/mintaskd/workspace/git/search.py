@@ -1,7 +1,6 @@
 """Finding repositories that nothing points to, at a bounded cost, nearest first."""
 
 import os
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -14,11 +13,10 @@ from mintaskd.workspace.git import disk
 class Bounds(Struct, frozen=True):
     listed: int  # Folders whose subfolders are read.
     tried: int  # Folders that are tried for a repository.
-    guarded_depth: int  # Deeper ones are only checked afterwards, so that a build can delete them.
 
 
-PROJECT = Bounds(listed=16, tried=96, guarded_depth=2)
-PATCH = Bounds(listed=400, tried=2000, guarded_depth=8)
+PROJECT = Bounds(listed=64, tried=400)
+PATCH = Bounds(listed=400, tried=2000)
 MOST_CHANGED = 20_000
 _MOST_ENTRIES = 2000
 
@@ -32,18 +30,12 @@ def above(path: str) -> Iterator[str]:
         yield path
 
 
-def near(top: str, bounds: Bounds) -> dict[str, int]:
-    """The folders that are within bounds, and the depth of each."""
-    depths = {top: 0}
-    pending = deque([top])
-    for _ in range(bounds.listed):
-        if not pending or len(depths) >= bounds.tried:
-            break
-        folder = pending.popleft()
-        inner = subfolders(folder, _MOST_ENTRIES)[: bounds.tried - len(depths)]
-        depths.update(dict.fromkeys(inner, depths[folder] + 1))
-        pending += inner
-    return depths
+def near(top: str, bounds: Bounds) -> list[str]:
+    found = [top]
+    for folder in islice(found, bounds.listed):
+        if room := bounds.tried - len(found):
+            found += subfolders(folder, _MOST_ENTRIES)[:room]
+    return found
 
 
 def changed(starts: list[str], since: int) -> list[str]:

@@ -1,8 +1,10 @@
 """Before a box starts: what to guard, and what to remember for the sweep."""
 
 import os
+import threading
 import time
 from contextlib import suppress
+from weakref import WeakSet
 
 from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.base.modes import Kind
@@ -16,6 +18,16 @@ MOST_GITDIRS = 1000
 MOST_FOUND = 64  # In one mount, by the search. The sweep alone sees to any more.
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE. No file is stamped with an earlier time than it tells.
 
+_surveys: WeakSet["Survey"] = WeakSet()
+_lock = threading.Lock()
+
+
+def doubt(path: str) -> None:
+    """A box that began after another had made this file took it for the user's."""
+    with _lock:
+        for survey in _surveys:
+            survey.doubted.add(path)
+
 
 class Survey:
     """`shown` is all that the box can write, and `direct` the part that is the host's own."""
@@ -27,7 +39,10 @@ class Survey:
         self.contents: dict[str, bytes] = {}
         self.near: list[str] = []
         self.barren: set[str] = set()  # The folders of `near` that held no repository.
+        self.doubted: set[str] = set()  # Seen here, perhaps, but made by another box.
         self.walk = Walk()
+        with _lock:
+            _surveys.add(self)
         self._shown, self._direct = shown, direct
         for top in shown.mounts:
             self._search(top)
@@ -46,12 +61,12 @@ class Survey:
             found.append(top)
         elif bind.source.kind is Kind.FOLDER:
             bounds = search.PROJECT if bind.origin is Origin.WORKSPACE else search.PATCH
-            for folder, depth in search.near(top, bounds).items():
+            for folder in search.near(top, bounds):
                 self.near.append(folder)
-                if not search.holds_repository(folder):
-                    self.barren.add(folder)
-                elif depth <= bounds.guarded_depth:
+                if search.holds_repository(folder):
                     found.append(folder)
+                else:
+                    self.barren.add(folder)
         for folder in found[:MOST_FOUND]:
             self._guard_all(self.walk.start_at(folder, is_expected=True), top)
 

@@ -16,7 +16,7 @@ from mintask_shared.fs import links
 from mintaskd.workspace.git import disk, harmless, index, levers, search
 from mintaskd.workspace.git.levers import Lever, Role, Walk
 from mintaskd.workspace.git.reach import Reach
-from mintaskd.workspace.git.survey import Survey
+from mintaskd.workspace.git.survey import Survey, doubt
 
 # Git gets further by relative paths than the sweep can by absolute ones.
 _LONGEST_PATH = 3000
@@ -86,17 +86,22 @@ class Sweep:
 
     def _may_be_the_boxs(self, path: str, is_new: bool) -> bool:
         before = self._before
-        if path in before.effects or path not in self._reach or before.is_read_only(path):
+        if path not in self._reach or not disk.exists(path):
             return False
-        return disk.exists(path) and (is_new or disk.changed_at(path) >= before.began)
+        if path in before.doubted:
+            return True
+        if path in before.effects or before.is_read_only(path):
+            return False
+        return is_new or disk.changed_at(path) >= before.began
 
     def _harmless_part(self, lever: Lever, data: bytes) -> bytes | None:
         folder, path = lever.folder, f"{lever.folder}/{lever.name}"
-        known = self._before.walk.gitdirs
+        known, is_doubted = self._before.walk.gitdirs, path in self._before.doubted
         match lever.role:
             case Role.STEPS:
-                return harmless.of_steps(data, path, self._before.contents.get(path, b""))
-            case Role.CONFIG if folder not in known:
+                earlier = b"" if is_doubted else self._before.contents.get(path, b"")
+                return harmless.of_steps(data, path, earlier)
+            case Role.CONFIG if folder not in known or (is_doubted and lever.name == "config"):
                 return harmless.of_new_config(data, folder)
             case Role.CONFIG:
                 stays = harmless.is_sparse_config(data)
@@ -142,6 +147,7 @@ class Sweep:
             self._replace(head, earlier)
 
     def _replace(self, path: str, data: bytes | None = None) -> None:
+        doubt(path)
         new_name = self._reach.move_aside(path) if disk.exists(path) else ""
         self.outcomes.append(Moved(path, new_name, is_replaced=bool(data)))
         if data:

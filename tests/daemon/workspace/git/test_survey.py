@@ -110,17 +110,17 @@ def test_other_worktrees_are_marked_even_without_guards(repo, me):
             assert guards.markers == [str(me.path("~/work/side/.git"))]
 
 
-def test_a_deep_clone_stays_free_to_be_deleted(repo):
+def test_clones_that_nothing_points_to_are_guarded(repo):
     repo.sh("git init -q vendor/lib; git init -q build/deps/lib")
-    assert repo.restricted() == guarded(".git", "vendor/lib/.git")
+    assert repo.restricted() == guarded(".git", "vendor/lib/.git", "build/deps/lib/.git")
 
 
 def test_the_search_is_bounded(me):
-    for number in range(200):
+    for number in range(500):
         me.path(f"./{number}/inner").mkdir(parents=True)
     top = str(me.project)
     assert len(search.near(top, search.PROJECT)) == search.PROJECT.tried
-    assert len(search.near(top, search.Bounds(listed=3, tried=999, guarded_depth=2))) == 203
+    assert len(search.near(top, search.Bounds(listed=3, tried=999))) == 503
 
 
 def test_too_many_repositories_are_refused(repo, monkeypatch):

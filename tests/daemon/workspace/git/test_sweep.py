@@ -6,7 +6,7 @@ import os
 import pytest
 
 from mintaskd.box.mounts import Origin
-from mintaskd.workspace.git import guards, search, sweep
+from mintaskd.workspace.git import guards, search, survey, sweep
 
 DEEP = "a/b/c/d"
 MODULE, RECORD, WORKTREE = ".git/modules/a/b", ".git/worktrees/w", "git worktree add -q w"
@@ -18,12 +18,6 @@ STATUS, COMMIT = "git status", "git commit --allow-empty -m next"
 # What the user had, what a box does, what the user does next, and what must be moved aside.
 TRAPS = {
     "commondir": ("", f"{OTHER}; echo ../other > .git/commondir", STATUS, [".git/commondir"]),
-    "commondir in a folder that is then locked": (
-        "",
-        f"{OTHER}; echo ../other > .git/commondir; chmod 111 .git",
-        STATUS,
-        [".git/commondir"],
-    ),
     "config.worktree": (
         "git config extensions.worktreeConfig true",
         "arm .git/config.worktree",
@@ -105,7 +99,7 @@ TRAPS = {
         "git -C src status",
         ["src/config"],
     ),
-    "a clone that is too deep to be guarded": (
+    "a clone that is one too many to be guarded": (
         f"new {DEEP}; hook {DEEP}/.git/hooks/pre-push",
         f"hook {DEEP}/.git/hooks/pre-commit",
         f"cd {DEEP}; {COMMIT}",
@@ -132,6 +126,11 @@ TRAPS = {
         [".git/logs/HEAD"],
     ),
 }
+
+
+@pytest.fixture(autouse=True)
+def only_the_nearest_is_guarded(monkeypatch):
+    monkeypatch.setattr(survey, "MOST_FOUND", 1)
 
 
 @pytest.mark.parametrize("name", TRAPS)
@@ -238,6 +237,28 @@ def test_a_locked_folder_hides_nothing(repo, unprivileged):
     script = f"""new {DEEP}; git add {DEEP} 2>&1; hook {DEEP}/.git/hooks/pre-commit
         chmod 111 {DEEP}/.git/hooks; chmod 0 a/b a"""
     assert repo.moved_after(script) == [f"{DEEP}/.git/hooks/pre-commit"]
+    assert repo.moved_after("echo x > .git/commondir; chmod 111 .git") == [".git/commondir"]
+
+
+@pytest.mark.parametrize(
+    ("trap", "moved"),
+    [
+        ("arm .git/config.worktree", ".git/config.worktree"),
+        ("git init -q lib; arm lib/.git/config", "lib/.git/config"),
+        ("mkdir -p .git/sequencer; echo exec x > .git/sequencer/todo", ".git/sequencer/todo"),
+    ],
+)
+def test_one_box_cannot_make_a_file_look_old_to_another(repo, monkeypatch, trap, moved):
+    monkeypatch.setattr(survey, "MOST_FOUND", 2)
+    with repo.guards() as first, repo.guards() as second:
+        first.restrictions()
+        repo.sh(trap)
+        second.restrictions()
+        for ending in (first, second):
+            (problem,) = ending.finish()
+            assert repo.short(problem.subject).startswith(f"{moved} was moved aside")
+            repo.sh(trap)
+    assert repo.sh("git config -f lib/.git/config core.bare || echo false") == "false\n"
 
 
 def test_a_gitlink_that_is_too_long_to_check_takes_the_index_with_it(repo, me, monkeypatch):
