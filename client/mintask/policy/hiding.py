@@ -20,7 +20,9 @@ USUAL_HIDE = (
     *(".aws/credentials", ".cargo/credentials.toml", ".streamlit/secrets.toml"),
 )
 # Test suites bring throwaway keys, and often write them afresh.
-_TEST_KEYS = ("test/**/*.pem", "test/**/*.key", "tests/**/*.pem", "tests/**/*.key")
+_TEST_KEYS = tuple(
+    f"{folder}/**/{name}" for folder in ("test", "tests") for name in ("*.pem", "*.key", "id_*")
+)
 USUAL_UNHIDE = (
     # Examples, and what is public by nature.
     *("*.example", "*.sample", "*.template", ".env.dist", "example.env", "sample.env"),
