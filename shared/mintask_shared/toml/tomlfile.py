@@ -65,7 +65,8 @@ class Document:
         except tomli.TOMLDecodeError as error:
             line = self.text.split("\n")[error.lineno - 1].strip()[:200]
             cause = f"{error.msg} (line {error.lineno}, column {error.colno}): {line}"
-            raise self._fault(error.lineno, "invalid TOML", cause, _cure(error.msg)) from None
+            cure = _cure(error.msg, error.doc[error.pos : error.pos + 3])
+            raise self._fault(error.lineno, "invalid TOML", cause, cure) from None
         except RecursionError:
             cause = f"it is nested deeper than the limit of {DEPTH_LIMIT} levels"
             raise self._fault(None, "invalid TOML", cause, "flatten it") from None
@@ -105,12 +106,24 @@ def _check_size(value: object, depth: int = 0) -> None:
             _check_size(inner, depth + 1)
 
 
-def _cure(message: str) -> str:
+def _cure(message: str, found: str) -> str:
+    """`found` is the text at which reading stopped."""
     if re.search(r"twice|overwrite|redefine", message):
         return (
             "TOML allows a table or a key once. Merge the two: move the second table's lines "
             "under the first header, delete the second header, and join lists that share a key"
         )
+    if found.startswith("\r"):
+        return "its lines end in a bare carriage return; save it with LF or CRLF"
+    if found == "```":
+        return "remove the ``` lines, which came with it from a page"
+    if "'\\' in a string" in message or "hex value" in message:
+        return "in double quotes a backslash is written twice; or use 'single quotes'"
+    if not found[:1].isascii():
+        import unicodedata
+
+        name = unicodedata.name(found[0], "that character").lower()
+        return f"type a plain character in place of the {name}, or put the text in plain quotes"
     return "correct that line"
 
 
