@@ -10,6 +10,17 @@ from mintask_shared.base.errors import INVALID, NO_BOX, Failure
 # Every box sees these, read-only.
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# Where Debian, Fedora, Arch, Alpine and SUSE keep them.
+PUBLIC_CERTIFICATES = (
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/ca-trust/extracted",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/tls/certs",
+    "/etc/ca-certificates/extracted",
+    "/var/lib/ca-certificates",
+)
 
 # These exist in a box alone.
 BOX_STATE = "/state"
