@@ -3,12 +3,12 @@
 import resource
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from mintask_shared.base.text import printable
 from mintaskd.network import hello, relay
-from mintaskd.network.dialer import CONNECT_SECONDS, Dialer, is_connected
+from mintaskd.network.dialer import CONNECT_SECONDS, Dialer, NewSocket
 from mintaskd.network.ledger import Ledger, Tally
 from mintaskd.network.loop import Loop, Steps, Strand, Until, before
 from mintaskd.network.permits import Block, Permits
@@ -37,9 +37,7 @@ class Connections:
             limit = Block("limit", f"the box already had {self._open:,} connections open")
             self._ledger.blocked(host, port, limit)
 
-    def inward(
-        self, visitor: socket.socket, new: Callable[[str], socket.socket], port: int
-    ) -> None:
+    def inward(self, visitor: socket.socket, new: NewSocket, port: int) -> None:
         self._admit(visitor, self._inward(visitor, new, port))
 
     def _admit(self, accepted: socket.socket, life: Steps[bool]) -> bool:
@@ -89,17 +87,10 @@ class Connections:
             _end(far, is_whole)
         return is_whole
 
-    def _inward(
-        self, visitor: socket.socket, new: Callable[[str], socket.socket], port: int
-    ) -> Steps[bool]:
-        box = new("127.0.0.1")
+    def _inward(self, visitor: socket.socket, new: NewSocket, port: int) -> Steps[bool]:
+        box = yield from self._dialer.loopback(port, new)
         is_whole = False
         try:
-            relay.tune(box)
-            self._loop.watch(box)
-            deadline = time.monotonic() + CONNECT_SECONDS
-            while not is_connected(box, "127.0.0.1", port):
-                yield before(deadline, "the box does not answer")
             is_whole = yield from self._carry(box, visitor, Tally())
         finally:
             _end(box, is_whole)

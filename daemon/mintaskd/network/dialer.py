@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from mintask_shared.base import hosts
@@ -18,7 +18,13 @@ CONNECT_SECONDS = 30
 _LOOPBACK = ("127.0.0.1", "::1")
 _HEAD_START_SECONDS = 0.25
 _LOOKUP_BESIDE_A_PROXY_SECONDS = 1
-_STREAM = socket.SOCK_STREAM | socket.SOCK_NONBLOCK
+
+NewSocket = Callable[[str], socket.socket]  # One that suits this address.
+
+
+def _on_the_host(address: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    return socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
 
 
 class Dialer:
@@ -30,9 +36,9 @@ class Dialer:
 
     def dial(self, host: str, port: int) -> Steps[socket.socket | Block]:
         """Raises OSError if the host, though allowed, cannot be reached."""
-        deadline = time.monotonic() + CONNECT_SECONDS
         if host == hosts.LOCALHOST:
-            return (yield from self._connect(_LOOPBACK, port, deadline))
+            return (yield from self.loopback(port, _on_the_host))
+        deadline = time.monotonic() + CONNECT_SECONDS
         if via := self._proxies.choose(host, port):
             return (yield from self._through(via, host, port, deadline))
         found = yield from self._addresses(host, deadline)
@@ -40,6 +46,10 @@ class Dialer:
         if checked := [address for address, block in blocks.items() if block is None]:
             return (yield from self._connect(checked, port, deadline))
         return next(filter(None, blocks.values()))
+
+    def loopback(self, port: int, new: NewSocket) -> Steps[socket.socket]:
+        """A port of the host's loopback or of the box's, according to whose sockets are made."""
+        return self._connect(_LOOPBACK, port, time.monotonic() + CONNECT_SECONDS, new)
 
     def _addresses(self, host: str, deadline: float) -> Steps[list[str]]:
         if hosts.is_address(host):
@@ -70,7 +80,7 @@ class Dialer:
         return sock
 
     def _connect(
-        self, addresses: Sequence[str], port: int, deadline: float
+        self, addresses: Sequence[str], port: int, deadline: float, new: NewSocket = _on_the_host
     ) -> Steps[socket.socket]:
         """The first to answer. Each has a head start, so a dead route costs only that."""
         untried = list(reversed(addresses))
@@ -82,8 +92,7 @@ class Dialer:
                 if untried and (not trying or time.monotonic() >= next_start):
                     address, next_start = untried.pop(), time.monotonic() + _HEAD_START_SECONDS
                     try:
-                        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-                        trying[sock := socket.socket(family, _STREAM)] = address
+                        trying[sock := new(address)] = address
                         relay.tune(sock)
                         sock.connect_ex((address, port))
                         self._loop.watch(sock)
@@ -91,7 +100,7 @@ class Dialer:
                         failures.append(error)
                 for sock, address in list(trying.items()):
                     try:
-                        if is_connected(sock, address, port):
+                        if _is_connected(sock, address, port):
                             del trying[sock]
                             return sock
                     except OSError as error:
@@ -109,7 +118,7 @@ class Dialer:
         self._resolver.close()
 
 
-def is_connected(sock: socket.socket, address: str, port: int) -> bool:
+def _is_connected(sock: socket.socket, address: str, port: int) -> bool:
     """Asking to connect again tells how the first attempt stands."""
     code = sock.connect_ex((address, port))
     if code not in (0, errno.EISCONN, errno.EINPROGRESS, errno.EALREADY):
