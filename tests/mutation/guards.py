@@ -10,12 +10,21 @@ EVERY_CONDITION = {
     f"{SHARED}/protocol/verdict.py": ["tests/shared/protocol"],
     f"{SHARED}/fs/*.py": ["tests/shared/fs"],
     f"{DAEMON}/enforce/*.py": ["tests/daemon/enforce"],
+    f"{DAEMON}/network/addresses.py": ["tests/daemon/network/test_permits.py"],
+    f"{DAEMON}/network/permits.py": ["tests/daemon/network/test_permits.py"],
+    f"{DAEMON}/network/dns.py": ["tests/daemon/network/test_dns.py"],
+    f"{DAEMON}/network/hello.py": ["tests/daemon/network/test_hello.py"],
+    f"{SHARED}/base/hosts.py": ["tests/shared/base/test_hosts.py"],
+    f"{SHARED}/state/blocks.py": ["tests/shared/state/test_blocks.py"],
     f"{DAEMON}/workspace/git/*.py": ["tests/daemon/workspace/git"],
 }
 NO_GUARDS = set()
 
 # Conditions that only save time, or that another guard makes good.
-WITHOUT_EFFECT = set()
+WITHOUT_EFFECT = {
+    (f"{SHARED}/base/hosts.py", "never: name.isascii()"),
+    (f"{SHARED}/base/hosts.py", "never: found[3] == text.lower()"),
+}
 
 # Guards that are a flag or a call: the file, the text, what replaces it, and the tests to run.
 ONE_BY_ONE = []

@@ -64,7 +64,7 @@ def read(data: bytes) -> Greeting | None:
 def _first_message(records: _Reader) -> bytes:
     """A server joins a message's records, so one split through the name must not hide it."""
     joined = bytearray()
-    while len(joined) < 4 or len(joined) < 4 + int.from_bytes(joined[1:4]):
+    while len(joined) < 4 + int.from_bytes(joined[1:4]):
         # Servers skip some other records, and would then read a hello that we had not.
         if records.number(1) != _HANDSHAKE or records.number(1) != 3:
             raise Malformed

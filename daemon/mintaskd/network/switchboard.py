@@ -136,6 +136,8 @@ class Switchboard:
 
     def _note_refusal(self) -> None:
         address, port = namespace.refused_at(self._box.refusals.recv(64))
+        if address == namespace.NAME_SERVER:
+            return  # It asked over TCP, which no reply of ours is long enough to need.
         if address.startswith("127.") or address == namespace.OWN_ADDRESS:
             self._tried_on_loopback[port] += 1
         else:

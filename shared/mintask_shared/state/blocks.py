@@ -37,7 +37,7 @@ def advice(rules: Sequence[str], *, folder: str | None, task_names_hosts: bool) 
     if not rules:
         return ""
     words = ["mintask", "policy", "allow", "--project", "--host", *rules]
-    lead = f"To allow {' and '.join(rules) if len(rules) < 3 else 'them'} for this project:"
+    lead = "To allow that for this project:"
     if task_names_hosts:
         lead = (
             "The task reaches only the hosts that it names. "

@@ -61,6 +61,7 @@ def test_a_malformed_question_is_refused(question):
 def test_only_a_plain_query_is_answered():
     assert ask(query([b"a"], flags=0x8000)) == (None, [])
     assert code_of(ask(query([b"a"], flags=0x2800))[0]) == NOT_IMPLEMENTED
+    assert code_of(ask(query([b"a"]).replace(b"\0\1", b"\0\2", 1))[0]) == MALFORMED
     assert code_of(dns.reply(query([b"a"]), lambda _: None)) == REFUSED
 
 

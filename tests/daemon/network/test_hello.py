@@ -10,6 +10,7 @@ from tests.support.packets import OpenSSLServer, field, message, naming, openssl
 
 REAL = openssl_hello("site.test")
 NAMED = message(naming(b"site.test"))
+WITHOUT_EXTENSIONS = b"\1" + field(3, message()[4:-2])
 other_extensions = st.lists(
     st.builds(
         lambda kind, body: kind.to_bytes(2) + field(2, body),
@@ -22,7 +23,9 @@ other_extensions = st.lists(
 
 def test_it_reads_the_name_that_a_real_server_reads():
     assert hello.read(REAL).name == OpenSSLServer().name_in(REAL) == "site.test"
-    assert hello.read(openssl_hello(None)) == Greeting(None)
+    assert (
+        hello.read(openssl_hello(None)) == hello.read(records(WITHOUT_EXTENSIONS)) == Greeting(None)
+    )
 
 
 @given(other_extensions, other_extensions, st.lists(st.integers(1, 200), max_size=12))
@@ -49,6 +52,8 @@ def test_another_protocol_names_nobody(data):
         "another kind of name": records(message(naming(b"site.test", kind=1))),
         "bytes after the extensions": records(message(tail=naming(b"other.test"))),
         "an extension that overruns": records(message(naming(b"site.test")[:-1])),
+        "bytes after the list": records(message(b"\0\0" + field(2, naming(b"a")[4:] + b"\0"))),
+        "extensions after the message": records(WITHOUT_EXTENSIONS + field(2, naming(b"a"))),
         "a second message": records(NAMED + NAMED),
         "an alert first": b"\x15\3\1\0\2\1\x5a" + records(NAMED),
         "an empty record first": b"\x16\3\1\0\0" + records(NAMED),

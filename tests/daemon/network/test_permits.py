@@ -94,7 +94,9 @@ def test_the_open_ports_are_those_that_a_plain_reading_gives(allow, deny, ignore
         if any(plainly_matches(rule, name, port, (80, 443)) for rule in allow)
         and not any(plainly_matches(rule, name, port, [port]) for rule in deny + ignore)
     }
-    assert set(permits(*allow, deny=deny, ignore=ignore).open_ports(name)) == expected
+    permit = permits(*allow, deny=deny, ignore=ignore)
+    assert set(permit.open_ports(name)) == expected
+    assert {port for port in (22, 80, 443) if not permit.against(name, port)} == expected
 
 
 @given(rules, rules, rules, names)

@@ -70,6 +70,23 @@ def test_what_is_no_rule_is_refused(text):
         hosts.parse(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("::1", "no IPv6 address"),
+        ("[a]", "no IPv6 address"),
+        ("localhost", 'as in "localhost:5432"'),
+        ("10.0.0.0/8", "neither a host's name"),
+        ("https://a.test/" + "a" * 3000, "at most 253"),
+    ],
+    ids=range(5),
+)
+def test_a_refusal_names_its_cause(text, said):
+    with pytest.raises(BadHost) as caught:
+        hosts.parse(text)
+    assert said in caught.value.cause + caught.value.fix
+
+
 def test_a_deny_may_name_what_no_allow_can():
     denies = ["localhost", "127.0.0.1:22", "169.254.0.1"]
     parsed = [str(hosts.parse(text, blocking=True)) for text in denies]

@@ -26,6 +26,14 @@ def test_the_most_tried_are_told_first_and_ten_at_most():
     assert blocks.lifting(uses) == [f"h{n}.test" for n in range(13, 3, -1)]
 
 
+def test_the_rows_line_up():
+    uses = [blocked("a.test"), blocked("long.test", 80, 1200)]
+    assert blocks.told(uses).splitlines()[1:] == [
+        "  long.test:80  1,200 tries",
+        "  a.test:443    1 try",
+    ]
+
+
 def test_the_line_has_a_port_only_where_a_rule_needs_one():
     tried = [("a.test", 80), ("a.test", 443), ("a.test", 22), ("localhost", 80), ("10.0.0.1", 443)]
     assert line_for([blocked(*each) for each in tried]) == (
