@@ -93,6 +93,8 @@ class Switchboard:
             if not has_room(self._listeners, MOST_LISTENERS, listener):
                 raise OSError(errno.EMFILE, f"the box already had {self._listeners:,} hosts open")
             relay.tune(listener)  # What it accepts inherits this.
+            # The host's choice may pace its packets, which on a loopback only slows them.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind((address, port))
             listener.listen(BACKLOG)
