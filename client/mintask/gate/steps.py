@@ -97,7 +97,7 @@ def _check_reach(decided: Decision, rules: Rules) -> Decision | None:
     if decided.is_file or decided.read_only:
         return None
     for form in decided.forms:
-        for pattern in rules.deny.after(form.name).alive:
+        if pattern := rules.deny.after(form.name).alive:
             cause: Cause = "reach-everywhere" if pattern.segments[0] is ANY_DEPTH else "reach"
             return refuse(decided, cause, form.name, rule=pattern.rule)
     return None

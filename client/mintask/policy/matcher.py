@@ -2,6 +2,8 @@
 
 A rule matches where a pattern has run out, reaches into a folder where one is still alive, and
 in a walk each name meets only what is alive in its folder. So the three cannot disagree.
+
+Patterns that start alike share a place in a tree, so a step costs the same however many there are.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,7 +11,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from mintask.policy.patterns import ANY_DEPTH, Glob, Segment
+from mintask.policy.globs import Glob, GlobSet
+from mintask.policy.patterns import ANY_DEPTH, Segment
 from mintask.policy.schema import Rule
 from mintask_shared.base import paths
 
@@ -19,24 +22,60 @@ class Pattern(Struct, frozen=True):
     segments: tuple[Segment, ...]
 
 
-# Which pattern, and how many of its segments are behind us.
-_Position = tuple[int, int]
+class _Place:
+    """How far some patterns have come. Of those, the first in order speaks for the rest."""
+
+    def __init__(self, first: int, spans: bool) -> None:
+        self.first = first
+        self.spans = spans  # It follows a `**`, so any name leads back here.
+        self.ending: int | None = None
+        self.going_on = first if spans else None
+        self.names: dict[str, _Place] = {}
+        self.wildcards: dict[str, _Place] = {}
+        self.globs: list[Glob] = []
+        self.any_depth: _Place | None = None
+
+    def extended(self, segment: Segment, number: int) -> "_Place":
+        if segment is ANY_DEPTH:
+            self.any_depth = self.any_depth or _Place(number, spans=True)
+            return self.any_depth
+        if self.going_on is None:
+            self.going_on = number
+        if isinstance(segment, str):
+            following, text = self.names, segment
+        else:
+            following, text = self.wildcards, segment.text
+            if text not in following:
+                self.globs.append(segment)
+        if text not in following:
+            following[text] = _Place(number, spans=False)
+        return following[text]
+
+    @cached_property
+    def glob_set(self) -> GlobSet:
+        return GlobSet(self.globs)
 
 
 class Matcher:
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self.patterns = list(patterns)
-        self._states: dict[frozenset[_Position], State] = {}
-        self.start = self.state((number, 0) for number in range(len(self.patterns)))
+        self._root = _Place(0, spans=False)
+        for number, pattern in enumerate(self.patterns):
+            place = self._root
+            for segment in pattern.segments:
+                place = place.extended(segment, number)
+            if place.ending is None:
+                place.ending = number
+        self._states: dict[frozenset[_Place], State] = {}
+        self.start = self.state([self._root])
 
-    def state(self, positions: Iterable[_Position]) -> "State":
+    def state(self, places: Iterable[_Place | None]) -> "State":
         reached = set()
-        for number, done in positions:
-            segments = self.patterns[number].segments
-            reached.add((number, done))
-            while done < len(segments) and segments[done] is ANY_DEPTH:  # It may span nothing.
-                done += 1
-                reached.add((number, done))
+        for place in places:
+            while place:
+                if place.ending is not None or place.going_on is not None:
+                    reached.add(place)
+                place = place.any_depth  # A `**` may span nothing.
         key = frozenset(reached)
         if key not in self._states:
             self._states[key] = State(self, key)
@@ -55,31 +94,32 @@ class Matcher:
             state = state.step(segment) if isinstance(segment, str) else state.step_any(segment)
         return state.matched
 
+    def starting_in(self, folder: str) -> Pattern | None:
+        """A pattern whose fixed prefix is this folder, or lies in it."""
+        place = self._root
+        for name in paths.segments(folder):
+            if name not in place.names:
+                return None
+            place = place.names[name]
+        return self.patterns[place.first] if self.patterns else None
+
 
 class State:
     """Where matching stands after some path."""
 
-    def __init__(self, matcher: Matcher, positions: frozenset[_Position]) -> None:
+    def __init__(self, matcher: Matcher, places: frozenset[_Place]) -> None:
         self._matcher = matcher
-        self._positions = positions
-        self._spanning: list[_Position] = []
-        self._literals: dict[str, list[_Position]] = {}
-        self._globs: list[tuple[Glob, _Position]] = []
-        self.matched: Rule | None = None
-        self.alive: list[Pattern] = []
-        for number, done in sorted(positions):
-            pattern = matcher.patterns[number]
-            if done == len(pattern.segments):
-                self.matched = self.matched or pattern.rule
-                continue
-            self.alive.append(pattern)
-            segment = pattern.segments[done]
-            if segment is ANY_DEPTH:
-                self._spanning.append((number, done))
-            elif isinstance(segment, Glob):
-                self._globs.append((segment, (number, done + 1)))
-            else:
-                self._literals.setdefault(segment, []).append((number, done + 1))
+        self._places = places
+        self._spanning = [place for place in places if place.spans]
+        self._by_name = [place.names for place in places if place.names]
+        self._by_glob = [place for place in places if place.globs]
+        ended = self._first(place.ending for place in places)
+        self.matched = ended.rule if ended else None
+        self.alive = self._first(place.going_on for place in places)
+
+    def _first(self, numbers: Iterable[int | None]) -> Pattern | None:
+        first = min((number for number in numbers if number is not None), default=None)
+        return None if first is None else self._matcher.patterns[first]
 
     @cached_property
     def otherwise(self) -> "State":
@@ -87,27 +127,27 @@ class State:
         return self._matcher.state(self._spanning)
 
     def step(self, name: str) -> "State":
-        moved = [after for glob, after in self._globs if glob.matches(name)]
-        moved += self._literals.get(name, ())
+        moved = [following[name] for following in self._by_name if name in following]
+        for place in self._by_glob:
+            moved += (place.wildcards[glob.text] for glob in place.glob_set.matching(name))
         return self._matcher.state(self._spanning + moved) if moved else self.otherwise
 
     def step_all(self, names: Sequence[str]) -> dict[str, "State"]:
         """`step` for a folder's worth of names, leaving out those that lead to `otherwise`."""
-        notable = self._literals.keys() & names if self._literals else set()
-        if self._globs:
-            together = "/".join(names)
-            for glob, _ in self._globs:
-                if glob.needle in together:
-                    notable.update(filter(glob.matches, names))
+        notable: set[str] = set()
+        for following in self._by_name:
+            notable |= following.keys() & names
+        for place in self._by_glob:
+            notable.update(place.glob_set.among(names))
         return {name: self.step(name) for name in sorted(notable)}
 
     def step_any(self, segment: Glob | None) -> "State":
         """What is sure to be alive whichever names a wildcard stands for."""
         if segment is ANY_DEPTH:
             return self.otherwise
-        moved = [after for glob, after in self._globs if glob.text in ("*", segment.text)]
-        return self._matcher.state(self._spanning + moved)
+        moved = (p.wildcards.get(text) for p in self._by_glob for text in ("*", segment.text))
+        return self._matcher.state([*self._spanning, *moved])
 
     def joined(self, other: "State") -> "State":
         """The state of one folder that has both paths."""
-        return self if other is self else self._matcher.state(self._positions | other._positions)
+        return self if other is self else self._matcher.state(self._places | other._places)

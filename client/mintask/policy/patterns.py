@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from itertools import islice, product
+from typing import Final
 
+from mintask.policy.globs import Glob, characters
+from mintask_shared.base import paths
 from mintask_shared.fs import keys
 
 MOST_CHOICES = 1000
-ANY_DEPTH = None  # The segment `**`.
+ANY_DEPTH: Final = None  # The segment `**`.
 
 _SUBSTITUTION = r"\\.|\$\$|\$(\w+)|\$\{(\w+)\}|\$\{"
 
@@ -16,36 +19,6 @@ class PatternError(Exception):
     def __init__(self, cause: str, fix: str) -> None:
         self.cause = cause
         self.fix = fix
-
-
-class Glob:
-    """A segment with a wildcard in it. wcmatch decides what it matches."""
-
-    def __init__(self, text: str, needle: str) -> None:
-        self.text = text
-        # Every match holds this text, so most names need no closer look, and most runs no wcmatch.
-        self.needle = needle
-        # Nor does a lone * between plain text, which is all that the usual secrets call for.
-        is_plain = text.count("*") == 1 and not any(sign in text for sign in "?[\\")
-        self._ends = text.split("*") if is_plain else None
-
-    @cached_property
-    def _regex(self) -> re.Pattern[str]:
-        from wcmatch import fnmatch
-
-        flags = fnmatch.DOTMATCH | fnmatch.CASE | fnmatch.FORCEUNIX
-        return re.compile(fnmatch.translate(self.text, flags=flags)[0][0])
-
-    def matches(self, name: str) -> bool:
-        if self.needle not in name:
-            return False
-        if self._ends:
-            start, end = self._ends
-            return name.startswith(start) and name.endswith(end, len(start))
-        return self._regex.match(name) is not None
-
-    def is_impossible(self) -> bool:
-        return "[" in self.text and "(?!)" in self._regex.pattern
 
 
 Segment = str | Glob | None
@@ -67,15 +40,16 @@ def of_paths(
     for home in homes if "~" in text or "HOME" in text else homes[:1]:
         for choice in _choices(_substitute(text, home, lookup)):
             if choice == "~" or choice.startswith("~/"):
-                choice = _literal(home) + choice[1:]
+                yield (*paths.segments(home), *_segments(choice[1:]))
             elif choice.startswith("~"):
                 raise PatternError("~ must be followed by /", "write ~/ for your home, \\~ for a ~")
-            elif not choice.startswith("/"):
-                if anchored and not choice.startswith("**"):
-                    cause = "an allow may not be relative, since it would match at any depth"
-                    raise PatternError(cause, "start it with / or ~/")
-                choice = "**/" + choice
-            yield tuple(map(_segment, re.findall(r"(?:\\[^/]|[^/\\])+", choice)))
+            elif choice.startswith("/"):
+                yield tuple(_segments(choice))
+            elif anchored and not choice.startswith("**"):
+                cause = "an allow may not be relative, since it would match at any depth"
+                raise PatternError(cause, "start it with / or ~/")
+            else:
+                yield (ANY_DEPTH, *_segments(choice))
 
 
 def of_names(text: str) -> Iterator[tuple[Segment, ...]]:
@@ -103,6 +77,8 @@ def _choices(text: str) -> list[str]:
         raise PatternError(f"it is longer than the limit of {2 * keys.LONGEST_PATH}", "split it")
     if "{" not in text:
         return [text]
+    if plain := _plain_choices(text):
+        return plain
     import bracex
 
     try:
@@ -112,29 +88,38 @@ def _choices(text: str) -> list[str]:
         raise PatternError(cause, "use a wildcard, or several rules") from None
 
 
+def _plain_choices(text: str) -> list[str] | None:
+    """What bracex makes of a few unnested lists, which spares the starter policy its import."""
+    first, *rest = text.split("{")
+    groups = [[first]]
+    for part in rest:
+        listed, brace, after = part.partition("}")
+        if not brace or "," not in listed:
+            return None
+        groups += (listed.split(","), [after])
+    if not first or text.count("}") != len(rest) or "\\" in text or "$" in text:
+        return None
+    choices = list(map("".join, islice(product(*groups), MOST_CHOICES + 1)))
+    return choices if len(choices) <= MOST_CHOICES else None
+
+
+def _segments(text: str) -> Iterator[Segment]:
+    names = re.findall(r"(?:\\[^/]|[^/\\])+", text) if "\\" in text else paths.segments(text)
+    return map(_segment, names)
+
+
 def _segment(text: str) -> Segment:
     if text == "**":
         return ANY_DEPTH
-    characters = re.findall(r"\\.|[^\\]", text, re.DOTALL)
-    if {"*", "?", "["}.isdisjoint(characters):
-        name = "".join(character[-1] for character in characters)
+    spelled = characters(text)
+    if {"*", "?", "["}.isdisjoint(spelled):
+        name = "".join([character[-1] for character in spelled]) if "\\" in text else text
         if name in (".", ".."):
             raise PatternError(f"no path is judged with {name} in it", "write the path without it")
         return name
-    glob = Glob(text, _longest_literal(characters))
-    if glob.is_impossible():
+    if (glob := Glob(text)).is_impossible():
         raise PatternError(f"{text} can match no name", "put the range's lower end first")
     return glob
-
-
-def _longest_literal(characters: list[str]) -> str:
-    if "[" in characters:
-        # Whatever lies from the first [ to the last ] may be part of a set.
-        first = characters.index("[")
-        closers = [n for n, character in enumerate(characters) if n > first and "]" in character]
-        characters = [*characters[:first], "?", *characters[max(closers, default=first) + 1 :]]
-    plain = "".join("/" if c in ("*", "?", "[") else c[-1] for c in characters)
-    return max(plain.split("/"), key=len)
 
 
 def fixed_prefix(segments: Sequence[Segment]) -> list[str]:
