@@ -1,31 +1,47 @@
 """The gate, called in this process on a real tree."""
 
-from mintask.gate.judgement import Case, judge
+from mintask.gate.case import Case
+from mintask.gate.judging import Gate
 from mintask.policy import schema
-from mintask.ui import refusals
+from mintask.policy.rules import Rules
+from mintask.ui.wording import word
 from mintask_shared.base.modes import Access, Kind
+from mintask_shared.state.records import SessionRecord
 from mintask_shared.tasks.task import Patch
 
 
-def judgement(me, *patches, **case):
-    loaded = schema.load(str(me.policy_path))
-    return judge(Case(title="", project=str(me.project), patches=patches, **case), loaded)
+def judge(me, case):
+    return Gate(Rules(schema.load(str(me.policy_path)), str(me.home), case.project)).judge(case)
+
+
+def session(me, **fields):
+    fields = {"variables": {}, **fields}
+    return SessionRecord(project=str(me.project), home=str(me.home), created=0, synced=0, **fields)
+
+
+def judgement(me, *patches, in_session=False, **case):
+    if in_session:
+        case["session"] = session(me)
+    return judge(me, Case(title="", project=str(me.project), patches=patches, **case))
+
+
+def patch(key, mode="ro", is_file=False):
+    return Patch(str(key), Kind.of(is_file=is_file), Access(mode))
 
 
 def decide(me, key, mode="ro", is_file=False, **case):
-    return judgement(
-        me, Patch(str(key), Kind.of(is_file=is_file), Access.of(read_only=mode == "ro")), **case
-    ).decisions[-1]
+    return judgement(me, patch(key, mode, is_file), **case).on("patch")[-1]
 
 
 def result(me, key, mode="ro", is_file=False, **case):
+    judged = judgement(me, patch(key, mode, is_file), **case)
+    return summary(judged.on("patch")[-1], judged)
+
+
+def summary(decision, judged):
     """The outcome, or for a refusal its cause. Wording it must work too."""
-    judged = judgement(
-        me, Patch(str(key), Kind.of(is_file=is_file), Access.of(read_only=mode == "ro")), **case
-    )
-    decision = judged.decisions[-1]
-    wording = refusals.word(decision, judged.rules)
-    assert wording.cause
+    wording = word(decision, judged.rules)
+    assert wording.cause and decision.ask.declaration
     if decision.outcome != "refused":
         return decision.outcome
     assert wording.fix

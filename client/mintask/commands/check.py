@@ -1,165 +1,84 @@
 """`mintask check`: the gate's decisions, with nothing run, asked or created."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from mintask.commands import launch
-from mintask.gate import survey
-from mintask.gate.decision import Decision
-from mintask.gate.judgement import Case, Judgement, judge
-from mintask.policy import schema
-from mintask.policy.rules import Rules
-from mintask.ui import console, refusals, snippet
-from mintask_shared.base import paths, places
-from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
-from mintask_shared.base.report import paint
-from mintask_shared.base.text import printable
+from mintask.commands import scope
+from mintask.commands.catalogue import Catalogue
+from mintask.commands.places import project_root
+from mintask.gate import denied
+from mintask.gate.case import Case
+from mintask.gate.denied import DeniedFiles
+from mintask.gate.judging import Gate
+from mintask.gate.secrets import Searches
+from mintask.ui import checklist, console
+from mintask.ui.approval import distinct, showing_walks
+from mintask.ui.checklist import Checked, Checklist
+from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.tasks.options import Options
-from mintask_shared.tasks.taskfile import TaskFile
-
-_MOST_LISTED = 20
-_COLOURS = {"allowed": "32", "ignored": "36", "undecided": "1;33", "refused": "1;31"}
-
-
-class _Checked(Struct, frozen=True):
-    name: str | None  # None stands for the [session] table.
-    judgement: Judgement | None = None
-    failure: Failure | None = None
-
-    @property
-    def code(self) -> int:
-        if self.judgement is None:
-            return self.failure.code if self.failure else 0
-        return REFUSED if any(d.stops_the_run for d in self.judgement.decisions) else 0
 
 
 def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
-    task_file = launch.find_project(flags)
-    loaded = schema.load(places.policy_file())
-    rules = Rules(loaded, places.home(), task_file.root)
-    console.say(*task_file.warnings)
-    names: list[str | None] = list(dict.fromkeys(tasks)) or [*task_file.names]
-    if not tasks and task_file.document.root.each("session"):
-        names.append(None)
-    results = [_check_one(name, task_file, loaded) for name in names]
-    project = survey.look(task_file.root)
-    findings = (
-        list(survey.walk(project, rules.deny, rules.walk_limit, follow_links=False))
-        if rules.deny.patterns
-        else []
+    root = project_root(flags)
+    rules, catalogue = scope.rules_for(root), Catalogue(root)
+    with showing_walks() as progress:
+        whole = Gate(rules, progress)
+        # The project is searched for secrets once, and not again for each task.
+        any_box = _judged(None, whole, partial(Case.of_shell, root))
+        gate = Gate(rules, progress, Searches(rules, ("patch", "seed")))
+        checked = _tasks(catalogue, tasks, gate)
+        command = None if tasks else _judged("exec", whole, partial(Case.of_command, root))
+    is_fit = whole.project(root).cause != "holds-home"
+    found = Checklist(
+        root=root,
+        tasks=[_within(any_box, each) for each in checked],
+        any_box=any_box,
+        command=command,
+        is_about_exec=not tasks and catalogue.projects is None,
+        denied=denied.in_project(root, rules) if is_fit else DeniedFiles({}, is_complete=False),
     )
-
-    codes = {result.code for result in results}
-    code = INVALID if INVALID in codes else max(codes, default=0)
     if json:
-        console.out_json(_as_json(task_file.root, results, findings, code))
+        console.out_json(checklist.as_json(found))
     else:
-        console.out("".join(map(_describe, results)) + _own_files(findings, task_file.root))
-    console.say(*(p for result in results if result.failure for p in result.failure.problems))
-    return code
+        console.out(checklist.as_text(found))
+    failures = (each.failure for each in found.counted if each.failure)
+    console.say(*distinct([problem for failure in failures for problem in failure.problems]))
+    return found.code
 
 
-def _check_one(name: str | None, task_file: TaskFile, loaded: schema.Policy) -> _Checked:
-    root, document = task_file.root, task_file.document
+def _tasks(catalogue: Catalogue, names: Sequence[str], gate: Gate) -> list[Checked]:
+    named = list(dict.fromkeys(names))
+    for file in {found[0]: None for n in named if (found := catalogue.find(n))} or catalogue.files:
+        console.say(*file.warnings)
+        file.afford(len(named or file.names))
+    checked = [
+        _judged(name, gate, partial(_case_of, name, catalogue)) for name in named or catalogue.names
+    ]
+    if not named and (file_ := catalogue.projects) and file_.has_session:
+        checked.append(_judged(None, gate, partial(Case.of_setup, file_.root, file_)))
+    return checked
+
+
+def _case_of(name: str, catalogue: Catalogue) -> Case:
+    step = catalogue.step(name)
+    console.say(*step.task.warnings)
+    return Case.of_task(step.task, step.file)
+
+
+def _judged(name: str | None, gate: Gate, case: Callable[[], Case]) -> Checked:
     try:
-        if name is None:
-            setup = task_file.session()
-            console.say(*setup.warnings)
-            return _Checked(name, judge(Case.of_setup(setup, root, document), loaded))
-        task = task_file.task(name)
-        console.say(*task.warnings)
-        return _Checked(name, judge(Case.of_task(task, root, document, in_session=False), loaded))
+        judgement = gate.judge(case())
     except Failure as failure:
         if failure.code == USAGE:
             raise
-        return _Checked(name, failure=failure)
+        return Checked(name, failure=failure)
+    console.say(*judgement.warnings)
+    return Checked(name, judgement)
 
 
-def _shown(judgement: Judgement) -> list[Decision]:
-    """The declarations, and anything else that needed a rule or stands in the way."""
-    return [
-        d
-        for d in judgement.decisions
-        if d.role in ("patch", "seed", "variable", "repository") or d.stops_the_run
-    ]
-
-
-def _describe(result: _Checked) -> str:
-    title = "[session]" if result.name is None else printable(result.name)
-    state = {0: "would run", REFUSED: "would be refused"}.get(result.code, "cannot be checked")
-    lines = [f"{title}: {state}\n"]
-    if judgement := result.judgement:
-        margin = " " * 13
-        for decision in _shown(judgement):
-            label = paint(
-                f"{decision.outcome:<9}", _COLOURS[decision.outcome], console.has_colour(1)
-            )
-            wording = refusals.word(decision, judgement.rules)
-            lines.append(f"  {label}  {printable(decision.declaration)}\n")
-            lines += [console.prose(t, margin, fd=1) for t in (wording.cause, wording.fix) if t]
-            commands = list(wording.to_copy)
-            if decision.outcome == "undecided":
-                commands = snippet.allow_commands([decision], judgement.rules)
-            lines += [f"{margin}{command}\n" for command in commands]
-    return "".join(lines)
-
-
-def _own_files(findings: Sequence[survey.Finding], root: str) -> str:
-    denied = [finding for finding in findings if finding.rule]
-    text = ""
-    if denied:
-        title = "A deny rule names these files of the project's own. A box does see them:"
-        text = "\n" + console.prose(title, fd=1)
-        for finding in denied[:_MOST_LISTED]:
-            text += (
-                printable(f"  {'/'.join(paths.below(finding.entry, root))}  ({finding.rule})")
-                + "\n"
-            )
-        if len(denied) > _MOST_LISTED:
-            text += f"  and {len(denied) - _MOST_LISTED:,} more; --json lists them all\n"
-    if len(denied) < len(findings):
-        note = "Some of the project is unreadable, or past walk_limit, and was not searched."
-        text += "\n" + console.prose(note, fd=1)
-    return text
-
-
-def _as_json(
-    root: str, results: Sequence[_Checked], findings: Sequence[survey.Finding], code: int
-) -> dict[str, object]:
-    def entry(result: _Checked) -> dict[str, object]:
-        judgement = result.judgement
-        problems: Sequence[Problem] = result.failure.problems if result.failure else ()
-        return {
-            "name": result.name,
-            "ok": result.code == 0,
-            "decisions": [_decision(d, judgement.rules) for d in _shown(judgement)]
-            if judgement
-            else [],
-            "problems": problems,
-        }
-
-    return {
-        "project": root,
-        "ok": code == 0,
-        "tasks": [entry(result) for result in results],
-        "denied_project_files": [
-            {"path": f.entry, "rule": f.rule.text} for f in findings if f.rule
-        ],
-        "project_fully_searched": all(finding.rule for finding in findings),
-    }
-
-
-def _decision(decision: Decision, rules: Rules) -> dict[str, object]:
-    return {
-        "declaration": decision.declaration,
-        "role": decision.role,
-        "key": decision.key,
-        "is_file": decision.is_file,
-        "read_only": decision.read_only,
-        "outcome": decision.outcome,
-        "cause": decision.cause,
-        "why": refusals.word(decision, rules).cause,
-        "forms": [form.name for form in decision.forms],
-        "rules": [{"kind": r.kind, "text": r.text, "project": r.project} for r in decision.rules],
-    }
+def _within(any_box: Checked, task: Checked) -> Checked:
+    """What stops every box of the project stops this task too."""
+    needs_a_search = task.judgement and task.judgement.case.makes != "text"
+    return replace(task, failure=any_box.failure) if needs_a_search else task

@@ -11,7 +11,7 @@ from mintask_shared.base.errors import Failure
 from mintask_shared.base.text import shell_line
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
-from mintask_shared.tasks import options, project
+from mintask_shared.tasks import options
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.taskfile import TaskFile
 
@@ -109,4 +109,4 @@ def candidates(before: Sequence[str], current: str) -> Iterable[str]:
 def _task_file(flags: Options, session: str | None) -> TaskFile:
     if session is None:
         return launch.find_project(flags)
-    return project.find(Store().read("sessions", session, SessionRecord).project)
+    return launch.find_project(Options(Store().read("sessions", session, SessionRecord).project))

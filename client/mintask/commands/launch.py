@@ -4,11 +4,14 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mintask.gate.judgement import Case, Judgement
+from mintask.commands.places import project_root as project_root
+from mintask.commands.places import working_folder
+from mintask.gate.case import Case
+from mintask.gate.judgement import Judgement
 from mintask.ui import console, refusals
 from mintask.ui.approval import Refusal, approve
 from mintask_shared.base import paths, places
-from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure, describe
+from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import Lane
@@ -22,23 +25,10 @@ if TYPE_CHECKING:
     from mintask_shared.state.runlog import Recorder
 
 
-def working_folder(flags: Options) -> str:
-    try:
-        # The slash makes a file an error.
-        os.stat(f"{flags.directory or '.'}/")
-        return os.path.realpath(flags.directory or ".", strict=True)
-    except OSError as error:
-        fix = "go to a project, or name one with -C DIR"
-        raise Failure.of(USAGE, "cannot work in that folder", describe(error), fix) from None
-
-
 def find_project(flags: Options) -> TaskFile:
-    return project.find(working_folder(flags))
-
-
-def project_root(flags: Options) -> str | None:
-    """For commands that also work outside a project, or in a broken one."""
-    return project.root_of(working_folder(flags))
+    if task_file := project.read_at(root := project_root(flags)):
+        return task_file
+    raise project.no_task_file(root)
 
 
 def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:
@@ -95,12 +85,5 @@ def explain_exit(code: int, task: Task | None, judgement: Judgement, words: Sequ
         from mintask.ui import toolchains
 
         console.say(*toolchains.missing_from_box(task, words, judgement))
-    git = judgement.repository
-    if code and git and git.outcome != "allowed":
-        from mintask.ui import snippet
-
-        if git.outcome == "undecided":
-            cure = f"allow it with: {snippet.allow_commands([git], judgement.rules)[0]}"
-        else:
-            cure = refusals.word(git, judgement.rules).cause
-        console.remark(f"git was absent, as its repository is outside the project; {cure}")
+    for line in refusals.git_absent(judgement) if code else ():
+        console.remark(line)

@@ -1,95 +1,145 @@
-"""`mintask policy check`: errors, and rules that can never take effect."""
+"""`mintask policy check`: errors, and rules that do not do what they seem to."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
-from mintask.gate import steps, survey
+from msgspec.structs import replace
+
+from mintask.commands import scope
+from mintask.gate import denied, pins, steps, survey
 from mintask.gate.decision import Decision
-from mintask.gate.judgement import off_limits
-from mintask.policy import patterns, schema
-from mintask.policy.matcher import Matcher, Pattern
+from mintask.gate.hiding import hidden_in
+from mintask.gate.judging import Gate
+from mintask.policy import idle, patterns, schema
+from mintask.policy.idle import Layer
+from mintask.policy.matcher import Pattern
 from mintask.policy.rules import Rules
-from mintask.policy.schema import Policy, Rule
-from mintask.ui import console, refusals
+from mintask.policy.schema import Policy, Rule, Section
+from mintask.ui import console
+from mintask.ui.wording import for_this_project, word
 from mintask_shared.base import paths, places
-from mintask_shared.base.errors import Problem
+from mintask_shared.base.errors import Failure, Problem
+from mintask_shared.base.text import shell_line
 from mintask_shared.fs import keys
-from mintask_shared.fs.protected import Protected
+from mintask_shared.tasks.declarations import is_variable_name
 from mintask_shared.tasks.options import Options
-from mintask_shared.tasks.taskfile import is_variable_name
+
+_MOST_NAMED = 10
 
 
 def check_policy(flags: Options) -> int:
     loaded = schema.load(places.policy_file())
-    warnings = warnings_about(loaded, places.home())
+    warnings = warnings_about(loaded, places.home(), scope.project_at_hand(flags))
     console.say(*warnings)
     if loaded.document is None:
         console.out(f"There is no policy at {loaded.path}; `mintask policy init` starts one.\n")
     else:
-        count = sum(len(section.rules) for section in loaded.sections)
+        count = len(loaded.rules)
         console.out(f"{loaded.path} is valid. Rules: {count}. Warnings: {len(warnings)}.\n")
     return 0
 
 
-def warnings_about(loaded: Policy, home: str) -> list[Problem]:
-    """Compiles every section, so this raises for any error in the policy."""
-    protected = off_limits(loaded, home)
-    found = []
+def warnings_about(loaded: Policy, home: str, root: str | None = None) -> list[Problem]:
+    """Compiles every section, each once, so this raises for any error in the policy."""
+    gate = Gate(Rules(loaded, home, None))
+    top = Layer(gate.rules)
+    found: list[Problem] = []
     for section in loaded.sections:
-        root = section.project and schema.folder_of(section.project, home)
-        rules = Rules(loaded, home, root)
-        causes = dict(_idle_rules(rules, protected))
-        seen = set()
-        for rule in section.rules:
-            if (rule.key, rule.text) in seen:
-                causes[rule] = "it is listed twice"
-            elif root and not os.path.isdir(root):
-                causes[rule] = f"its project, {root}, does not exist"
-            seen.add((rule.key, rule.text))
-            if rule in causes:
-                cause = f"it can never take effect: {causes[rule]}"
-                found.append(loaded.problem(rule, cause, "remove or correct it", "warning"))
+        own = top if section.project is None else Layer(_alone(section, gate.rules))
+        found += _in_section(section, own, [own] if own is top else [own, top], gate)
+    if root:
+        found += _in_project(root, Rules(loaded, home, root), gate)
     return found
 
 
-def _idle_rules(rules: Rules, protected: Protected) -> Iterator[tuple[Rule, str]]:
-    for by_strength in (rules.paths, rules.names):
-        stronger: list[Matcher] = []
-        for matcher in by_strength.values():
-            causes: dict[Rule, list[str | None]] = {}
-            for pattern in matcher.patterns:
-                cause = _why_idle(pattern, stronger, rules, protected)
-                causes.setdefault(pattern.rule, []).append(cause)
-            yield from ((rule, str(each[0])) for rule, each in causes.items() if all(each))
-            stronger.append(matcher)
-
-    for rule in rules.listed("box", "inherit"):
-        if not is_variable_name(rule.text) or "*" in rule.text:
-            yield rule, "[box] inherit takes exact names"
-        elif deny := rules.names["deny"].start.step(rule.text).matched:
-            yield rule, f"{deny} outranks it"
-    for rule in rules.listed("box", "read_only"):
-        sight = survey.look(keys.expand(rule.text, rules.home))
-        asked = Decision("box", rule.text, is_file=sight.kind == "file", read_only=True)
-        decided = steps.decide_unwalked(asked, sight, rules, protected)
-        if decided.outcome == "refused" and sight.kind != "missing":
-            yield rule, f"it gets every run refused, because {refusals.word(decided, rules).cause}"
-        elif sight.kind == "missing" and "*" in rule.text:
-            yield rule, "[box] read_only takes exact paths"
+def _alone(section: Section, top: Rules) -> Rules:
+    """A project's own rules, with only those of the others that they cannot be compiled without."""
+    used = {name for rule in section.rules for name in re.findall(r"\$\{?(\w+)", rule.text)}
+    needed = (Rule("vars", "allow", name) for name in used if name in top.from_tasks)
+    policy = replace(top.policy, sections=(section,)).plus(needed)
+    return Rules(policy, top.home, schema.folder_of(str(section.project), top.home))
 
 
-def _why_idle(
-    pattern: Pattern, stronger: list[Matcher], rules: Rules, protected: Protected
-) -> str | None:
-    for matcher in stronger:
-        if rule := matcher.covers(pattern.segments):
-            return f"{rule} outranks it, and matches all that it does"
-    if pattern.rule.table == "vars" or not pattern.rule.kind.startswith("allow"):
-        return None
+def _in_section(section: Section, own: Layer, layers: list[Layer], gate: Gate) -> Iterator[Problem]:
+    causes = {
+        rule: f"{stronger} outranks it, and matches all that it does"
+        for rule, stronger in idle.outranked(own, layers)
+    }
+    causes |= _protected_allows(own.rules, gate)
+    causes |= _box_faults(own.rules, layers, gate)
+    root = own.rules.project
+    is_gone = root is not None and not os.path.isdir(root)
+    seen = set()
+    for rule in section.rules:
+        if (rule.key, rule.text) in seen:
+            causes[rule] = "it is listed twice"
+        elif is_gone:
+            causes[rule] = f"its project, {root}, does not exist"
+        seen.add((rule.key, rule.text))
+        if rule in causes:
+            cause = f"it can never take effect: {causes[rule]}"
+            yield gate.rules.policy.problem(rule, cause, "remove or correct it", "warning")
+
+
+def _protected_allows(rules: Rules, gate: Gate) -> Iterator[tuple[Rule, str]]:
+    causes: defaultdict[Rule, list[str]] = defaultdict(list)
+    for kind in ("allow", "allow_read_only"):
+        for pattern in rules.paths[kind].patterns:
+            causes[pattern.rule].append(_why_protected(pattern, gate))
+    return ((rule, each[0]) for rule, each in causes.items() if all(each))
+
+
+def _why_protected(pattern: Pattern, gate: Gate) -> str:
     prefix = patterns.fixed_prefix(pattern.segments)
     path = paths.join(prefix)
     # With a wildcard after it, what counts is whether all beneath the prefix is protected too.
     is_exact = len(prefix) == len(pattern.segments)
-    if reason := protected.reason(path if is_exact else os.path.join(path, "*"), writable=False):
-        return f"{path} is protected, as {reason}"
-    return None
+    reason = gate.protected.reason(path if is_exact else os.path.join(path, "*"), writable=False)
+    return f"{path} is protected, as {reason}" if reason else ""
+
+
+def _box_faults(own: Rules, layers: list[Layer], gate: Gate) -> Iterator[tuple[Rule, str]]:
+    for rule in own.listed("box", "inherit"):
+        if not is_variable_name(rule.text) or "*" in rule.text:
+            yield rule, "[box] inherit takes exact names"
+    for rule in own.listed("box", "read_only"):
+        sight = survey.look(keys.expand(schema.as_key(rule.text), own.home))
+        if sight.kind == "missing" and "*" in rule.text:
+            yield rule, "[box] read_only takes exact paths"
+        elif sight.kind == "under-a-file":
+            yield rule, "a file is on the way to it, so it is always skipped"
+        for layer in layers:
+            decided = steps.decide_box_path(pins.ask_of(rule), sight, layer.rules, gate.protected)
+            if decided.outcome == "refused":
+                yield rule, f"it gets every run refused, because {word(decided, own).cause}"
+
+
+def _in_project(root: str, rules: Rules, gate: Gate) -> Iterator[Problem]:
+    """What only the files of the project at hand can show."""
+    for decision in gate.ways.pinned_in([root])[1]:
+        yield _refused_here(decision, rules)
+    files = denied.in_project(root, rules)
+    try:
+        seen = files.seen_despite(hidden_in(root, rules, False)) if files.rules else {}
+    except Failure:
+        return  # No box can run here, and `mintask check` says why.
+    by_rule: defaultdict[Rule, list[str]] = defaultdict(list)
+    for path, rule in seen.items():
+        by_rule[rule].append(path)
+    for rule, named in by_rule.items():
+        more = f" and {len(named) - 1:,} more" if named[1:] else ""
+        cause = (
+            f"it names the project's own {named[0][len(root) + 1 :]}{more}, which a box does see"
+        )
+        fix = "a deny is for patches; list the project's secrets in `hide` under [box]:"
+        words = (*for_this_project(rules), *map(rules.abbreviate, named[:_MOST_NAMED]))
+        command = shell_line("mintask", "policy", "hide", *words)
+        yield Problem(str(rule), cause, fix, (command,), rules.policy.where(rule), "warning")
+
+
+def _refused_here(decision: Decision, rules: Rules) -> Problem:
+    wording = word(decision, rules)
+    cause = f"it gets every run of this project refused, because {wording.cause}"
+    return Problem(decision.ask.declaration, cause, wording.fix, level="warning")

@@ -4,22 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from mintask.commands import launch
-from mintask.commands.typed_path import key_for, trial
-from mintask.gate import steps, survey
-from mintask.gate.decision import Decision
-from mintask.gate.judgement import Judgement, off_limits
-from mintask.policy import editing, schema
+from mintask.commands import scope
+from mintask.commands.places import working_folder
+from mintask.gate import network, steps, survey, typed
+from mintask.gate.decision import Ask, Decision, Form
+from mintask.gate.judging import Gate
 from mintask.policy.rules import Rules
-from mintask.ui import console, refusals, snippet
-from mintask_shared.base import places
+from mintask.ui import console, saving, snippet
+from mintask.ui.wording import word
+from mintask_shared.base import hosts
 from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure, Problem
+from mintask_shared.base.modes import Access, NetworkMode
 from mintask_shared.fs import keys
 from mintask_shared.tasks.options import Options
-from mintask_shared.tasks.task import Variable
-from mintask_shared.tasks.taskfile import VARIABLE_NAME_RULE, is_variable_name
 
 _OUTCOME_OF = {"allow": "allowed", "ignore": "ignored", "deny": "refused"}
+_EVERY_PORT = 0  # No rule names it, so only one for every port matches it.
 
 
 def _record(
@@ -28,90 +28,126 @@ def _record(
     paths: Sequence[str],
     project: bool,
     var: bool,
+    host: bool,
+    publish: bool,
     read_only: bool,
     as_written: bool,
 ) -> int:
-    if read_only and (kind != "allow" or var):
+    subject = scope.subject(var=var, host=host, publish=publish)
+    if read_only and (kind, subject) != ("allow", "path"):
         cause = "only a path's allow depends on the mode"
         raise Failure.of(USAGE, "--read-only does not apply here", cause, "leave it out")
-    loaded, home = schema.load(places.policy_file()), places.home()
-    root = launch.find_project(flags).root if project else None
-    rules = Rules(loaded, home, root)
-    if var:
-        decisions = [_name(name, rules) for name in paths]
+    rules = scope.rules_for(scope.root_for(flags, project=project))
+    if subject == "path":
+        access, folder, gate = Access.of(read_only=read_only), working_folder(flags), Gate(rules)
+        asks = [Ask(role="patch", key=typed.key_for(p, folder), access=access) for p in paths]
+        decisions = [_path(ask, kind, as_written, gate) for ask in asks]
     else:
-        asked = [Decision("patch", key_for(path, flags), read_only=read_only) for path in paths]
-        decisions = [_path(one, kind, as_written, rules) for one in asked]
+        decide = {"variable": _variable, "host": _host, "port": _port}[subject]
+        decisions = [decide(text, kind, rules) for text in paths]
 
-    unsettled = [d for d in decisions if not _is_settled(d, kind, rules)]
-    hopeless = [d for d in unsettled if kind != "deny" and d.outcome in ("refused", "ignored")]
-    if hopeless:
+    unsettled = {
+        text: decision
+        for text, decision in zip(paths, decisions, strict=True)
+        if not _is_settled(decision, kind, rules)
+    }
+    if kind != "deny" and (hopeless := [d for d in unsettled.values() if not d.is_in_the_running]):
         raise Failure(REFUSED, *(_cannot(kind, decision, rules) for decision in hopeless))
-    table = loaded.project_key(root, home) if root else None
-    least = (rule for d in unsettled for rule in snippet.least_rules(d, kind, rules, table))
+    table = scope.table_for(rules)
+    least = (
+        rule for d in unsettled.values() for rule in snippet.least_rules(d, kind, rules, table)
+    )
     if new := list(dict.fromkeys(least)):
-        if not editing.save_or_show(loaded, new):
+        if not saving.save_or_show(rules.policy, new):
             return INVALID
-        console.out(editing.receipt(loaded.path, new, fd=1))
-    for path, decision in zip(paths, decisions, strict=True):
-        if decision in unsettled and not as_written:
-            console.say(*_surprises(path, decision, kind, flags))
+        console.out(saving.receipt(rules.policy.path, new, fd=1))
+        if subject in ("path", "variable") and not as_written:
+            console.say(*_surprises(unsettled, kind, flags))
     return 0
 
 
-def _name(name: str, rules: Rules) -> Decision:
-    if not is_variable_name(name):
-        raise Failure.of(USAGE, f'"{name}" is not a variable', VARIABLE_NAME_RULE, "correct it")
-    return steps.decide_variable(Variable(name, inherit=True, value=""), rules, ())
+def _variable(name: str, kind: str, rules: Rules) -> Decision:
+    ask = Ask(role="variable", key=typed.variable_name(name), inherit=True)
+    return steps.decide_variable(ask, rules, has_value=True)
 
 
-def _path(asked: Decision, kind: str, as_written: bool, rules: Rules) -> Decision:
-    path = keys.expand(asked.key, rules.home)
+def _host(text: str, kind: str, rules: Rules) -> Decision:
+    ask = Ask(role="host", key=typed.host_rule(text, blocking=kind != "allow"))
+    if kind == "allow":
+        return network.decide_host(ask, rules)
+    if kind == "deny" and rules.network_mode in (None, NetworkMode.OPEN):
+        cause = "nothing could enforce it, since `run` and `shell` have an open network"
+        fix = f'first put mode = "filtered" under [network] in {rules.policy.path}'
+        raise Failure.of(INVALID, f"cannot deny {ask.key}", cause, fix)
+    host = hosts.parse(ask.key, blocking=True)
+    met = (rules.hosts(k).matching(host.name, host.port or _EVERY_PORT) for k in ("deny", "ignore"))
+    return steps.by_forms(ask, (Form(ask.key, next(filter(None, met), None)),))
+
+
+def _port(text: str, kind: str, rules: Rules) -> Decision:
+    if kind != "allow":
+        cause = "a port is published only where a rule allows it"
+        fix = "to take that back, use `mintask policy remove --publish PORT`"
+        raise Failure.of(USAGE, "--publish does not apply here", cause, fix)
+    return network.decide_port(Ask(role="port", key=str(typed.port(text))), rules)
+
+
+def _path(ask: Ask, kind: str, as_written: bool, gate: Gate) -> Decision:
+    path = keys.expand(ask.key, gate.rules.home)
     # One form is enough to ignore or deny a path, and a deny counts where it resolves anyway.
     if as_written or kind != "allow":
-        return steps.by_rules(asked, survey.Sight(path), rules)
-    decided = steps.by_rules(asked, survey.look(path), rules)
-    if decided.outcome in ("refused", "ignored"):
+        return steps.by_rules(ask, survey.Sight(path), gate.rules)
+    decided = steps.by_rules(ask, survey.look(path), gate.rules)
+    if not decided.is_in_the_running:
         return decided
-    return steps.check_protected(decided, off_limits(rules.policy, rules.home)) or decided
+    return steps.check_protected(decided, gate.protected) or decided
 
 
 def _is_settled(decision: Decision, kind: str, rules: Rules) -> bool:
     if decision.outcome != _OUTCOME_OF[kind]:
         return False
-    cause = refusals.word(decision, rules).cause
-    console.out(console.prose(f"Nothing to add for {decision.key}: {cause}", fd=1))
+    cause = word(decision, rules).cause
+    console.out(console.prose(f"Nothing to add for {decision.ask.key}: {cause}", fd=1))
     return True
 
 
 def _cannot(kind: str, decision: Decision, rules: Rules) -> Problem:
-    cause = refusals.word(decision, rules).cause
     fix = "no new rule would change that; see `mintask policy explain`"
-    return Problem(f"cannot {kind} {decision.key}", cause, fix, level="refused")
+    cause = word(decision, rules).cause
+    return Problem(f"cannot {kind} {decision.ask.key}", cause, fix, level="refused")
 
 
-def _surprises(path: str, recorded: Decision, kind: str, flags: Options) -> Iterator[Problem]:
-    """Ways in which a rule that was just saved may not do what was meant."""
-    exists = recorded.role == "patch" and os.path.lexists(recorded.forms[0].name)
-    if not exists and not set("*?[{").isdisjoint(path):
-        cause = "this command records one name exactly, so it has no wildcards"
-        yield Problem(path, cause, "write patterns in the policy itself", level="warning")
-    if recorded.role == "variable":
-        return
-    if not exists and path.isupper() and path.isidentifier():
-        yield Problem(path, "it was taken for a path", "add --var for a variable", level="warning")
-    if kind == "allow" and exists:
-        yield from _if_refused(trial(recorded.key, recorded.read_only, flags), ["patch"], "still")
-    if kind == "deny":
-        roles = ["box", "project"] if launch.project_root(flags) else ["box"]
-        yield from _if_refused(trial(recorded.key, True, flags), roles, "now")
+def _surprises(recorded: dict[str, Decision], kind: str, flags: Options) -> Iterator[Problem]:
+    """Ways in which rules that were just saved may not do what was meant."""
+    root = scope.project_at_hand(flags)
+    gate = Gate(scope.rules_for(root))
+    for text, decision in recorded.items():
+        is_path = decision.ask.role == "patch"
+        if is_path and os.path.lexists(decision.forms[0].name):
+            if kind == "allow":
+                yield from _if_refused([gate.path(decision.ask)], gate.rules, "still")
+        elif not set("*?[{").isdisjoint(text):
+            cause = "this command records one name exactly, so it has no wildcards"
+            yield Problem(text, cause, "write patterns in the policy itself", level="warning")
+        elif is_path and (meant := _what_else(text)):
+            yield Problem(text, "it was taken for a path", meant, level="warning")
+    if kind == "deny" and any(decision.ask.role == "patch" for decision in recorded.values()):
+        own = [gate.project(root)] if root else []
+        yield from _if_refused([*own, *gate.box_paths], gate.rules, "now")
 
 
-def _if_refused(judgement: Judgement, roles: Sequence[str], when: str) -> Iterator[Problem]:
-    for decision in judgement.stopped_by("refused"):
-        if decision.role in roles:
-            wording = refusals.word(decision, judgement.rules)
-            subject = f"{decision.declaration} would {when} be refused"
+def _what_else(text: str) -> str | None:
+    if text.isupper() and text.isidentifier():
+        return "add --var for a variable"
+    is_like_a_host = "." in text and hosts.is_name(text.partition(":")[0])
+    return "add --host for a host" if is_like_a_host else None
+
+
+def _if_refused(decisions: Sequence[Decision], rules: Rules, when: str) -> Iterator[Problem]:
+    for decision in decisions:
+        if decision.outcome == "refused":
+            wording = word(decision, rules)
+            subject = f"{decision.ask.declaration} would {when} be refused"
             yield Problem(subject, wording.cause, wording.fix, level="warning")
 
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 
 from mintask.commands import launch
-from mintask.gate.judgement import Case, Judgement
+from mintask.gate.case import Case
+from mintask.gate.judgement import Judgement
 from mintask.transport import daemon, signals, streams
 from mintask.ui import console, refusals
 from mintask_shared.protocol import wire
@@ -23,7 +24,7 @@ def run_task(name: str, words: Sequence[str], flags: Options) -> int:
         console.out(arguments.help_text(task))
         return 0
     bound = arguments.bind(task, words)
-    case = Case.of_task(task, task_file.root, task_file.document, in_session=False)
+    case = Case.of_task(task, task_file)
     judgement = launch.approve_or_record(case, flags, task)
     if task.action == "echo":
         record = launch.recorder("host", case.project, task)
@@ -41,9 +42,9 @@ def shell(flags: Options, task_name: str | None) -> int:
     task_file = launch.find_project(flags)
     task = None if task_name is None else task_file.task(task_name)
     console.say(*task_file.warnings, *(task.warnings if task else ()))
-    case = Case(title="the shell", project=task_file.root)
+    case = Case.of_shell(task_file.root)
     if task:
-        case = Case.of_task(task, task_file.root, task_file.document, in_session=False, shell=True)
+        case = Case.of_task(task, task_file, shell=True)
     judgement = launch.approve_or_record(case, flags, task, shell=True)
     code = _in_a_box(judgement, flags, task, (), shell=True)
     launch.explain_exit(code, None, judgement, ())
@@ -53,7 +54,7 @@ def shell(flags: Options, task_name: str | None) -> int:
 def _in_a_box(
     judgement: Judgement, flags: Options, task: Task | None, words: Sequence[str], shell: bool
 ) -> int:
-    git = judgement.repository
+    git = next((d for d in judgement.on("repository") if not d.ask.read_only), None)
     request = wire.Run(
         project=judgement.case.project,
         home=judgement.rules.home,
@@ -63,7 +64,7 @@ def _in_a_box(
         shell=shell,
         variables=judgement.variables(),
         caller=launch.caller(judgement, flags, task),
-        repository=git.key if git and git.outcome == "allowed" else None,
+        repository=git.ask.key if git and git.outcome == "allowed" else None,
         guard_git=judgement.rules.guard_git,
     )
     stdio = _stdio(interactive=shell or bool(task and task.interactive))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from mintask.commands import launch
 from mintask.gate import repository
-from mintask.gate.judgement import Case, Judgement
+from mintask.gate.case import Case
+from mintask.gate.judgement import Judgement
 from mintask.transport import daemon, ssh, streams
 from mintask.ui import console
 from mintask.ui.approval import approve, why_nobody_can_answer
@@ -27,9 +28,8 @@ def _record(name: str) -> SessionRecord:
 def create(flags: Options, name: str) -> int:
     Store().check_free(name)
     task_file = launch.find_project(flags)
-    setup = task_file.session()
-    console.say(*task_file.warnings, *setup.warnings)
-    case = Case.of_setup(setup, task_file.root, task_file.document)
+    console.say(*task_file.warnings)
+    case = Case.of_setup(task_file.root, task_file)
     judgement = launch.approve_or_record(case, flags, None, name)
     home = judgement.rules.home
     _copy(wire.CreateSession(name, case.project, home, judgement.verdict(), judgement.variables()))
@@ -44,7 +44,7 @@ def sync(flags: Options, name: str) -> int:
     if not os.path.isdir(root):
         cause = f"{root}, which it was copied from, is gone"
         raise Failure.of(USAGE, f'session "{name}" cannot be synced', cause, "put the project back")
-    approve(Case(title="the session", project=root, gets_a_box=False), flags)
+    approve(Case.of_setup(root, None), flags)
     _copy(wire.SyncSession(name))
     console.remark(f"copied {root} over the workspace of session {name}")
     return 0
@@ -66,12 +66,12 @@ def run_task(name: str, task_name: str, words: Sequence[str], flags: Options) ->
     # The session's copy is the box's to edit, so what the user is asked about is the host's.
     task_file = project.read_at(root)
     task = None
-    case = Case(title=f'task "{task_name}"', project=root, in_session=True)
+    case = Case.of_session(_record(name), title=f'task "{task_name}"')
     if task_file and task_name in task_file:
         task = task_file.task(task_name)
         words = launch.task_words(task, words, flags)
         console.say(*task_file.warnings, *task.warnings)
-        case = Case.of_task(task, root, task_file.document, in_session=True)
+        case = Case.of_task(task, task_file, session=_record(name))
         if flags.help:
             console.out(arguments.help_text(task, name))
             return 0
@@ -96,7 +96,7 @@ def attach(flags: Options, name: str) -> int:
 
 
 def _enter(flags: Options, name: str, command: str | None) -> int:
-    case = Case(title="the session", project=_record(name).project, in_session=True)
+    case = Case.of_session(_record(name))
     return _over_ssh(name, command, launch.approve_or_record(case, flags, None, name), flags, None)
 
 

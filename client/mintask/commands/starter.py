@@ -1,10 +1,15 @@
 """`mintask policy init`"""
 
+import textwrap
+from collections.abc import Sequence
+
 from mintask.policy import editing, schema
+from mintask.policy.hiding import USUAL_HIDE, USUAL_UNHIDE
 from mintask.policy.rules import Rules
 from mintask.ui import console, toolchains
 from mintask_shared.base import places
 from mintask_shared.base.errors import INVALID, USAGE, Failure, describe
+from mintask_shared.base.text import toml_string
 from mintask_shared.tasks.options import Options
 
 _STARTER = """\
@@ -45,17 +50,27 @@ deny = [
 
 [vars]
 allow = []            # variables that a task may inherit, for example "GITHUB_TOKEN"
-
-[box]
-# Your own tools and settings, for every box.
+"""
+_STRICT_NETWORK = """
+[network]
+# A box reaches only the hosts that you allow. After a run, mintask names those that it blocked.
+mode = "filtered"
+allow = []            # for example "*.example.org" or "git.example.org:22"
 """
 
 
-def init(flags: Options) -> int:
+def init(flags: Options, strict: bool) -> int:
     path = places.policy_file()
     rules = Rules(schema.parse(path, _STARTER.encode()), places.home(), None)
     unseen = toolchains.unseen(rules)
-    text = _STARTER
+    text = _STARTER + (_STRICT_NETWORK if strict else "") + "\n[box]\n"
+    if strict:
+        text += (
+            "# A box sees an empty file in place of each of these, or else what git has for it.\n"
+        )
+        text += _list("hide", USUAL_HIDE) + "# Never hidden, and not searched.\n"
+        text += _list("unhide", USUAL_UNHIDE) + "\n"
+    text += "# Your own tools and settings, for every box.\n"
     if unseen:
         text += (
             "# A box cannot see these folders, which your PATH needs. Uncomment to bring them in.\n"
@@ -71,12 +86,17 @@ def init(flags: Options) -> int:
         raise Failure.of(
             INVALID, f"cannot write {path}", describe(error), "put that right"
         ) from None
-    console.out(
-        console.prose(
-            f"Wrote {path}. It denies the usual credentials, and allows nothing yet.", fd=1
-        )
-    )
+    news = f"Wrote {path}. It denies the usual credentials, and allows nothing yet."
+    if strict:
+        news += " Every box has a filtered network, and the usual secrets are hidden from it."
+    console.out(console.prose(news, fd=1))
     if unseen:
         note = f"To use your tools in {', '.join(unseen)}, uncomment read_only under [box]."
         console.out(console.prose(note, fd=1))
     return 0
+
+
+def _list(key: str, texts: Sequence[str]) -> str:
+    members = " ".join(f"{toml_string(text)}," for text in texts)
+    lines = textwrap.wrap(members, 92, break_long_words=False, break_on_hyphens=False)
+    return f"{key} = [\n" + "".join(f"    {line}\n" for line in lines) + "]\n"

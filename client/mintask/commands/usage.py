@@ -47,6 +47,8 @@ _RULE = (
     _word("paths", "PATH", "a path, taken literally; with --var, a variable's name", nargs="+"),
     _switch("--project", "record it for this project alone"),
     _switch("--var", "record a rule for variables, not paths"),
+    _switch("--host", "record a rule for hosts, not paths"),
+    _switch("--publish", "allow a port to be published"),
     _switch("--read-only", 'allow only "ro" declarations'),
     _switch("--as-written", "follow no link, as for a ~/ key in a session"),
 )
@@ -138,6 +140,27 @@ COMMANDS: Sequence[Command] = (
                 "write a starter that denies the usual credentials",
                 "policy init",
                 "starter.init",
+                [_switch("--strict", "filter the network and hide secrets for every box")],
+            ),
+            Command(
+                "list", "show the rules in force", "policy list", "policy_list.list_rules", [_JSON]
+            ),
+            Command(
+                "remove",
+                "take a rule out",
+                "policy remove ~/data",
+                "policy_remove.remove",
+                _RULE[:5],
+            ),
+            Command(
+                "hide", "hide a file from boxes", "policy hide .env", "policy_hide.hide", _RULE[:2]
+            ),
+            Command(
+                "unhide",
+                "never hide a file",
+                "policy unhide x.pem",
+                "policy_hide.unhide",
+                _RULE[:2],
             ),
             Command(
                 "check",
@@ -153,6 +176,7 @@ COMMANDS: Sequence[Command] = (
                 [
                     _word("path", "PATH", "the path"),
                     _switch("--write", 'judge it as "rw", not "ro"'),
+                    _switch("--host", "explain a host, not a path"),
                 ],
             ),
             Command(

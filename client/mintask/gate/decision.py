@@ -1,8 +1,9 @@
-"""What the gate decided about one thing. Messages, prompts, the verdict and the log all read it."""
+"""An Ask goes into the gate and a Decision comes out. All that is shown or sent reads that."""
 
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mintask.policy.schema import Rule
 from mintask_shared.base.modes import Access, Kind
@@ -14,14 +15,20 @@ Role = Literal[
     "patch",
     "seed",  # A [session] patch.
     "variable",
+    "stored",  # A variable that a session keeps.
+    "host",
+    "port",
     "project",
     "box",  # A [box] read_only path.
-    "repository",  # Where a .git file points.
+    "repository",  # Where a .git file points, or where objects are borrowed from.
 ]
+Asker = Literal["project", "user's task", "command line"]
 Outcome = Literal["allowed", "ignored", "undecided", "refused"]
 Cause = Literal[
     "rules",
     "needs-no-rule",
+    "users-own",
+    "replaced",
     "bad-key",
     "clash",
     "unfollowable",
@@ -36,8 +43,56 @@ Cause = Literal[
     "holds-home",
     "holds-denied",
     "project-link",
+    "unpinnable",
     "unset",
+    "proxy",
+    "lapsed",
 ]
+
+
+class Ask(Struct, frozen=True, kw_only=True):
+    role: Role
+    key: str
+    kind: Kind | None = None  # Only a path has a kind and an access.
+    access: Access | None = None
+    inherit: bool = False
+    asker: Asker = "project"
+    written_at: Key = ()
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind is Kind.FILE
+
+    @property
+    def read_only(self) -> bool:
+        return self.access is Access.READ_ONLY
+
+    @property
+    def is_typed(self) -> bool:
+        return self.asker == "command line"
+
+    @property
+    def declaration(self) -> str:
+        match self.role, self.is_typed:
+            case "patch", True:
+                return f"{'--ro' if self.read_only else '--rw'} {self.key}"
+            case "patch", False:
+                kind, access = Kind.of(is_file=self.is_file), Access.of(read_only=self.read_only)
+                return spell_patch(self.key, kind, access)
+            case "variable", typed:
+                return f"--env {self.key}" if typed else spell_variable(self.key, self.inherit)
+            case "host", typed:
+                return f"--host {self.key}" if typed else f'network.hosts "{self.key}"'
+            case "port", typed:
+                return f"--publish {self.key}" if typed else f"network.publish {self.key}"
+            case "stored", _:
+                return f"the session's variable {self.key}"
+            case "seed", _:
+                return f'[session] patch "{self.key}"'
+            case "box", _:
+                return f'[box] read_only "{self.key}"'
+            case _:
+                return f"the {self.role} {self.key}"
 
 
 class Form(Struct, frozen=True):
@@ -48,15 +103,9 @@ class Form(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    role: Role
-    key: str
-    is_file: bool = False
-    read_only: bool = False
-    inherit: bool = False
-    written_at: Key = ()
-
-    outcome: Outcome = "allowed"
-    cause: Cause = "needs-no-rule"
+    ask: Ask
+    outcome: Outcome
+    cause: Cause
     forms: tuple[Form, ...] = ()
     links: tuple[Link, ...] = ()
     resolved: str | None = None
@@ -64,21 +113,15 @@ class Decision(Struct, frozen=True):
     found: str = ""  # The path at fault.
     detail: str = ""
 
+    def refused(
+        self, cause: Cause, found: str = "", detail: str = "", rule: Rule | None = None
+    ) -> "Decision":
+        return replace(self, outcome="refused", cause=cause, found=found, detail=detail, rule=rule)
+
     @property
-    def declaration(self) -> str:
-        match self.role:
-            case "patch":
-                return spell_patch(
-                    self.key, Kind.of(is_file=self.is_file), Access.of(read_only=self.read_only)
-                )
-            case "variable":
-                return spell_variable(self.key, self.inherit)
-            case "seed":
-                return f'[session] patch "{self.key}"'
-            case "box":
-                return f'[box] read_only "{self.key}"'
-            case "project" | "repository":
-                return f"the {self.role} {self.key}"
+    def is_in_the_running(self) -> bool:
+        """Whether it is allowed, or an answer could allow it."""
+        return self.outcome in ("allowed", "undecided")
 
     @property
     def undecided_forms(self) -> list[str]:
@@ -87,11 +130,11 @@ class Decision(Struct, frozen=True):
     @property
     def rules(self) -> list[Rule]:
         """The rules behind the outcome."""
-        if self.outcome in ("refused", "ignored"):
+        if not self.is_in_the_running:
             return [self.rule] if self.rule else []
         return list(dict.fromkeys(form.rule for form in self.forms if form.rule))
 
     @property
     def stops_the_run(self) -> bool:
         # A task can do without its repository.
-        return self.outcome in ("refused", "undecided") and self.role != "repository"
+        return self.outcome in ("refused", "undecided") and self.ask.role != "repository"

@@ -39,10 +39,10 @@ def look(path: str) -> Sight:
         return Sight(path, fault=str(error))
     if not paths.is_utf8(way.path):
         return Sight(path, fault=f"it leads to {way.path}, whose name is not UTF-8")
-    return Sight(path, way.path, way.links, _kind(way.path))
+    return Sight(path, way.path, way.links, kind_at(way.path))
 
 
-def _kind(path: str) -> Kind:
+def kind_at(path: str) -> Kind:
     try:
         mode = os.lstat(path).st_mode
     except OSError as error:
@@ -158,5 +158,5 @@ def _judge(batch: Batch, folder: Folder, deny: Matcher | None, folders: Walk) ->
             there = deny.after(target)
             if there.matched:
                 yield Finding("denied-entry", declared, there.matched, target)
-            elif _kind(target) == "folder":
+            elif kind_at(target) == "folder":
                 folders.enter_unless_tried(Folder(declared, target, state.joined(there)))

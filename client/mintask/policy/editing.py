@@ -4,51 +4,39 @@ import codecs
 import errno
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import tomlkit
 
 from mintask.policy import schema
-from mintask.policy.schema import Policy, Rule
-from mintask.ui import console, snippet
-from mintask_shared.base.errors import Failure, Problem, describe
-from mintask_shared.base.text import printable
+from mintask.policy.schema import Entry, Policy, Rule, Setting
+from mintask_shared.base.errors import Failure
 from mintask_shared.fs import nofollow
+from mintask_shared.tasks.project import read_setting
 from mintask_shared.toml import tomlfile
 
-
-def save_or_show(loaded: Policy, rules: Sequence[Rule]) -> bool:
-    """Save the rules. Failing that, say why and show what to paste."""
-    try:
-        save(loaded.path, rules)
-    except (OSError, Failure) as error:
-        cause = describe(error) if isinstance(error, OSError) else str(error)
-        console.say(Problem("the policy could not be written", cause, "make the change by hand"))
-        console.err("\n" + snippet.to_paste(rules, loaded))
-        return False
-    return True
+_Fact = tuple[tuple[str, ...], object]
+_Edit = Callable[[Any, Sequence[Entry], bool], None]
 
 
-def receipt(path: str, rules: Sequence[Rule], fd: int) -> str:
-    added = "".join(f"  {printable(str(rule))}\n" for rule in rules)
-    return console.prose(f"Added to {path}:", fd=fd) + added
+def save(path: str, entries: Sequence[Entry]) -> None:
+    """Add rules and set settings, all or none."""
+    _change(path, lambda current: [e for e in entries if _fact(e) not in current], _add)
 
 
-def save(path: str, rules: Sequence[Rule]) -> None:
+def remove(path: str, rules: Sequence[Rule]) -> None:
+    _change(path, lambda current: [r for r in rules if _fact(r) in current], _take_out)
+
+
+def _change(path: str, still_to_do: Callable[[set[_Fact]], Sequence[Entry]], edit: _Edit) -> None:
     with _locked_folder(path) as (folder, name):
         # Read again under the lock: another client may have saved, or broken, it since.
-        current = schema.load(path)
-        have = {(rule.key, rule.text) for section in current.sections for rule in section.rules}
-        new = list({(r.key, r.text): r for r in rules if (r.key, r.text) not in have}.values())
-        if not new:
-            return
-        before = b""
-        if current.document:
-            before = nofollow.read_beneath(folder, [name], tomlfile.SIZE_LIMIT)
-        after = _edited(before, new, current)
-        _replace(folder, name, after)
+        before = read_setting(path) or b""
+        meaning = _meaning(schema.parse(path, before))
+        if entries := list({_fact(entry): entry for entry in still_to_do(meaning)}.values()):
+            _replace(folder, name, _edited(path, before, meaning, entries, edit))
 
 
 def create(path: str, text: str) -> None:
@@ -72,14 +60,18 @@ def _locked_folder(path: str) -> Iterator[tuple[int, str]]:
         yield folder, name
 
 
-def _edited(before: bytes, rules: Sequence[Rule], current: Policy) -> bytes:
+def _edited(
+    path: str, before: bytes, meaning: set[_Fact], entries: Sequence[Entry], edit: _Edit
+) -> bytes:
     text = before.decode("utf-8-sig").replace("\r\n", "\n")
     if text and not text.endswith("\n"):
         text += "\n"
-    for key in dict.fromkeys(rule.key for rule in rules):
-        for_key = [rule for rule in rules if rule.key == key]
-        current = current.plus(for_key)
-        text = _with_rules(text, for_key, current)
+    for key in dict.fromkeys(entry.key for entry in entries):
+        for_key = [entry for entry in entries if entry.key == key]
+        if isinstance(for_key[0], Setting):
+            meaning = {fact for fact in meaning if fact[0] != key}
+        meaning = meaning ^ set(map(_fact, for_key))  # Each either comes or goes.
+        text = _seen_to_mean(meaning, path, text, for_key, edit)
     text = text.replace("\n", "\r\n" if b"\r\n" in before else "\n")
     after = text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
     if len(after) > tomlfile.SIZE_LIMIT:
@@ -87,41 +79,69 @@ def _edited(before: bytes, rules: Sequence[Rule], current: Policy) -> bytes:
     return after
 
 
-def _with_rules(text: str, rules: Sequence[Rule], wanted: Policy) -> str:
+def _seen_to_mean(
+    wanted: set[_Fact], path: str, text: str, entries: Sequence[Entry], edit: _Edit
+) -> str:
     """tomlkit mangles a few layouts, so each edit must be seen to mean just what was wanted."""
     for at_the_end in (True, False):
         with suppress(tomlkit.exceptions.TOMLKitError, ValueError, Failure):
             document = tomlkit.parse(text)
-            for rule in rules:
-                _add(document, rule, at_the_end)
+            edit(document, entries, at_the_end)
             edited = document.as_string()
-            if _meaning(schema.parse(wanted.path, edited.encode())) == _meaning(wanted):
+            if _meaning(schema.parse(path, edited.encode())) == wanted:
                 return edited
-    raise OSError(errno.EINVAL, "the rule cannot be added without rearranging the file")
+    raise OSError(errno.EINVAL, "the change cannot be made without rearranging the file")
 
 
-def _meaning(parsed: Policy) -> set[object]:
-    rules = {(r.key, r.text) for section in parsed.sections for r in section.rules}
-    limits = {(s.project, "walk_limit", s.walk_limit) for s in parsed.sections if s.walk_limit}
-    guards = {(s.project, s.guard_git) for s in parsed.sections if s.guard_git is not None}
-    return {*rules, *limits, *guards}
+def _fact(entry: Entry) -> _Fact:
+    return entry.key, entry.value
 
 
-def _add(document: Any, rule: Rule, at_the_end: bool) -> None:
-    missing = list(rule.key)
+def _meaning(parsed: Policy) -> set[_Fact]:
+    return {
+        *map(_fact, parsed.rules),
+        *(_fact(each) for s in parsed.sections for each in s.settings),
+    }
+
+
+def _descend(document: Any, key: Sequence[str]) -> tuple[Any, list[str]]:
+    """The innermost table that there is on the way to a key, and the names that are left."""
+    missing = list(key)
     table = document
     while len(missing) > 1 and missing[0] in table:
         table = table[missing.pop(0)]
-    if len(missing) > 1 or rule.kind not in table:
-        value: Any = tomlkit.array().multiline(True)
-        value.append(rule.text)
-        for name in reversed(missing[1:]):
-            value = {name: value}
-        _set_above_trailing_comments(table, missing[0], value)
-    elif isinstance(listed := table[rule.kind], str):
-        table[rule.kind] = [str(listed), rule.text]
+    return table, missing
+
+
+def _add(document: Any, entries: Sequence[Entry], at_the_end: bool) -> None:
+    table, (name, *inner) = _descend(document, entries[0].key)
+    values = [entry.value for entry in entries]
+    value: Any = values[-1]
+    is_list = isinstance(entries[0], Rule)
+    if inner or name not in table:
+        if is_list:
+            value = tomlkit.item(values).multiline(True)
+        for outer in reversed(inner):
+            value = {outer: value}
+        _set_above_trailing_comments(table, name, value)
+    elif not is_list:
+        table[name] = value
+    elif isinstance(listed := table[name], list):
+        for value in values:
+            listed.insert(len(listed) if at_the_end else 0, value)
     else:
-        listed.insert(len(listed) if at_the_end else 0, rule.text)
+        table[name] = [listed.unwrap(), *values]
+
+
+def _take_out(document: Any, entries: Sequence[Entry], _: bool) -> None:
+    table, (name,) = _descend(document, entries[0].key)
+    unwanted = {entry.value for entry in entries}
+    if isinstance(listed := table[name], list):
+        for position in reversed([n for n, value in enumerate(listed) if value in unwanted]):
+            del listed[position]
+    # An empty `hide` would say more than none does: it turns the usual lists off.
+    if not isinstance(listed, list) or (name == "hide" and not listed):
+        del table[name]
 
 
 def _set_above_trailing_comments(table: Any, key: str, value: object) -> None:

@@ -65,7 +65,7 @@ class Hiding:
             for kind, typed in (("unhide", unhide), ("hide", hide))
             for rule in (*rules.listed("box", kind), *(Rule("box", kind, text) for text in typed))
         ]
-        if by_default and not rules.has_hide:
+        if by_default and not rules.replaces_usual_secrets:
             for kind, texts in (("unhide", USUAL_UNHIDE), ("hide", USUAL_HIDE)):
                 listed += (Rule("box", kind, text, written_at=_USUAL) for text in texts)
         return cls(rules, rules.compile(listed).patterns)

@@ -1,18 +1,30 @@
-"""A policy made ready for one project and task: its patterns compiled, its settings chosen."""
+"""A policy made ready for one project: its patterns compiled, its settings chosen."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from mintask.policy import patterns
 from mintask.policy.matcher import Matcher, Pattern
-from mintask.policy.patterns import ANY_DEPTH, PatternError
-from mintask.policy.schema import DEFAULT_WALK_LIMIT, Policy, Rule
+from mintask.policy.patterns import ANY_DEPTH, PatternError, Segment
+from mintask.policy.schema import Policy, Rule
 from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, Failure
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.fs import keys, links, protected
 from mintask_shared.tasks.task import Variable
 
+if TYPE_CHECKING:
+    from mintask_shared.base.hosts import HostRule, HostSet
+
+DEFAULT_WALK_LIMIT = 100_000
 MOST_PATTERNS = 100_000
+
+# Each in order of strength.
+NAME_KINDS = ("deny", "ignore", "allow")
+PATH_KINDS = (*NAME_KINDS, "allow_read_only")
 
 
 class _LeftToATask(Exception):
@@ -20,39 +32,51 @@ class _LeftToATask(Exception):
 
 
 class Rules:
-    def __init__(
-        self,
-        policy: Policy,
-        home: str,
-        project: str | None,
-        task_variables: Sequence[Variable] | None = None,
-    ) -> None:
+    def __init__(self, policy: Policy, home: str, project: str | None) -> None:
         self.policy = policy
         self.home = home
         self.homes = protected.home_forms(home)
-        self._task_variables = task_variables
+        self.project = project
+        self.sections = policy.sections_for(project, home)
+        self._lists: defaultdict[tuple[str, str], list[Rule]] = defaultdict(list)
+        for rule in (rule for section in self.sections for rule in section.rules):
+            self._lists[rule.table, rule.kind].append(rule)
+
+        chosen = {s.name: s.value for section in self.sections for s in section.settings}
+        self.walk_limit = int(chosen.get("walk_limit", DEFAULT_WALK_LIMIT))
+        self.guard_git = bool(chosen.get("guard_git", True))
+        self.review = bool(chosen.get("review", False))
+        self.git_identity = bool(chosen["git_identity"]) if "git_identity" in chosen else None
+        self.network_mode = NetworkMode(chosen["mode"]) if "mode" in chosen else None
+        self.replaces_usual_secrets = any(s.replaces_usual_secrets for s in self.sections)
+
         self._count = 0
-
-        sections = policy.sections_for(project, home)
-        self._rules = [rule for section in sections for rule in section.rules]
-        limits = [s.walk_limit for s in sections if s.walk_limit is not None]
-        guards = [s.guard_git for s in sections if s.guard_git is not None]
-        self.walk_limit = limits[-1] if limits else DEFAULT_WALK_LIMIT
-        self.guard_git = guards[-1] if guards else True
-        self.has_hide = any(section.has_hide for section in sections)
-
-        # Each in order of strength.
-        self.names = {kind: self._matcher("vars", kind) for kind in ("deny", "ignore", "allow")}
-        kinds = ("deny", "ignore", "allow", "allow_read_only")
-        self.paths = {kind: self._matcher("patches", kind) for kind in kinds}
+        self._read_link = cache(links.link_on_host)  # Most denies start with the same folders.
+        self.hosts = cache(lambda kind: host_set(self.listed("network", kind), kind))
+        self.host_texts = cache(lambda kind: _canonical(self.listed("network", kind)))
+        self.ports = {rule.text: rule for rule in self.listed("network", "publish")}
+        self._awaiting: list[Rule] = []
+        self._of_the_task: dict[str, Matcher] = {}
+        # A wildcard in [vars] allow is not enough to let a project steer a rule.
+        self.from_tasks = {rule.text for rule in self.listed("vars", "allow")}
+        self.names = {kind: self.compile(self.listed("vars", kind)) for kind in NAME_KINDS}
+        self.paths = {
+            kind: self.compile(self.listed("patches", kind), self.from_tasks) for kind in PATH_KINDS
+        }
         self.deny = self.paths["deny"]
 
     def listed(self, table: str, kind: str) -> list[Rule]:
-        return [rule for rule in self._rules if (rule.table, rule.kind) == (table, kind)]
+        return self._lists[table, kind]
 
     def met_by(self, path: str) -> list[Rule]:
         """One rule of each kind that matches the path, strongest first."""
-        return [rule for matcher in self.paths.values() if (rule := matcher.after(path).matched)]
+        met = []
+        for kind, matcher in self.paths.items():
+            rule = matcher.after(path).matched
+            if rule is None and kind in self._of_the_task:
+                rule = self._of_the_task[kind].after(path).matched
+            met.append(rule)
+        return list(filter(None, met))
 
     def for_path(self, path: str, read_only: bool) -> Rule | None:
         usable = (r for r in self.met_by(path) if read_only or r.kind != "allow_read_only")
@@ -62,61 +86,96 @@ class Rules:
         found = (matcher.start.step(name).matched for matcher in self.names.values())
         return next(filter(None, found), None)
 
-    def deny_prefixes(self) -> Iterator[tuple[str, Rule]]:
-        for pattern in self.deny.patterns:
-            yield paths.join(patterns.fixed_prefix(pattern.segments)), pattern.rule
-
     def abbreviate(self, path: str) -> str:
         return keys.abbreviate(path, *self.homes)
 
-    def _matcher(self, table: str, kind: str) -> Matcher:
-        return self.compile(self.listed(table, kind))
+    def for_task(self, variables: Sequence[Variable]) -> "Rules":
+        """These rules, and the allows that take a $NAME from the task."""
+        if not self._awaiting:
+            return self
+        import copy
 
-    def compile(self, listed: Sequence[Rule]) -> Matcher:
+        allowed = (v for v in variables if (r := self.for_name(v.name)) and r.kind == "allow")
+        values = {v.name: v.value for v in allowed if v.name in self.from_tasks}
+        own = copy.copy(self)
+        own._of_the_task = {
+            kind: own._compile([r for r in self._awaiting if r.kind == kind], values.get)
+            for kind in ("allow", "allow_read_only")
+        }
+        return own
+
+    def compile(self, listed: Sequence[Rule], from_tasks: Container[str] = ()) -> Matcher:
+        """An allow that needs one of `from_tasks` is left out until there is a task."""
+
+        def later(name: str) -> None:
+            if name in from_tasks:
+                raise _LeftToATask
+
+        return self._compile(listed, later)
+
+    def _compile(self, listed: Sequence[Rule], of_task: Callable[[str], str | None]) -> Matcher:
         compiled: list[Pattern] = []
         for rule in listed:
             try:
-                found = [Pattern(rule, segments) for segments in self._expand(rule)]
+                found = [Pattern(rule, segments) for segments in self._expand(rule, of_task)]
                 self._count += len(found)
                 if self._count > MOST_PATTERNS:
-                    cause = (
-                        f"with it, the rules make more than the limit of {MOST_PATTERNS:,} patterns"
-                    )
+                    cause = f"the rules make more than the limit of {MOST_PATTERNS:,} patterns"
                     raise PatternError(cause, "use wildcards in place of braces")
             except PatternError as error:
                 raise Failure(INVALID, self.policy.problem(rule, error.cause, error.fix)) from None
             except _LeftToATask:
-                continue
-            compiled += found
+                self._awaiting.append(rule)
+            else:
+                compiled += found
         return Matcher(compiled)
 
-    def _expand(self, rule: Rule) -> Iterator[tuple[patterns.Segment, ...]]:
+    def _expand(
+        self, rule: Rule, of_task: Callable[[str], str | None]
+    ) -> Iterator[tuple[Segment, ...]]:
         if rule.table == "vars":
             yield from patterns.of_names(rule.text)
             return
         is_allow = rule.kind.startswith("allow")
-        for segments in patterns.of_paths(
-            rule.text, is_allow, self.homes, lambda name: self._variable(name, is_allow)
-        ):
-            if rule.kind not in ("deny", "hide", "unhide"):
+        lookup = partial(_variable, of_task if is_allow else None)
+        for segments in patterns.of_paths(rule.text, is_allow, self.homes, lookup):
+            if is_allow or rule.kind == "ignore":
                 yield segments
                 continue
             # A deny covers all beneath what it matches, and also counts where its prefix leads.
+            # So do a hide and an unhide.
             prefix = patterns.fixed_prefix(segments)
-            on_disk = paths.segments(links.resolve_or_keep(paths.join(prefix)).path)
             yield (*segments, ANY_DEPTH)
-            if on_disk != prefix:
+            if (on_disk := self._on_disk(prefix)) != prefix:
                 yield (*on_disk, *segments[len(prefix) :], ANY_DEPTH)
 
-    def _variable(self, name: str, in_an_allow: bool) -> str:
-        value = os.environ.get(name)
-        # A wildcard in [vars] allow is not enough to let a project steer a rule.
-        is_listed = any(rule.text == name for rule in self.listed("vars", "allow"))
-        if value is None and in_an_allow and is_listed:
-            if self._task_variables is None:
-                raise _LeftToATask
-            if (rule := self.for_name(name)) and rule.kind == "allow":
-                value = next((v.value for v in self._task_variables if v.name == name), None)
-        if not value:
-            raise PatternError(f"${name} is unset or empty", f"set {name}, or write the path out")
-        return value
+    def _on_disk(self, names: list[str]) -> list[str]:
+        try:
+            return paths.segments(links.resolve(paths.join(names), self._read_link).path)
+        except links.Unfollowable:
+            return names
+
+
+def _variable(of_task: Callable[[str], str | None] | None, name: str) -> str:
+    value = os.environ.get(name)
+    if value is None and of_task:
+        value = of_task(name)
+    if not value:
+        raise PatternError(f"${name} is unset or empty", f"set {name}, or write the path out")
+    return value
+
+
+def host_set(listed: Sequence[Rule], kind: str) -> "HostSet[Rule]":
+    from mintask_shared.base.hosts import HostSet
+
+    return HostSet(((host_of(rule), rule) for rule in listed), blocking=kind != "allow")
+
+
+def host_of(rule: Rule) -> "HostRule":
+    from mintask_shared.base import hosts  # Most runs meet no host rule.
+
+    return hosts.parse(rule.text, blocking=rule.kind != "allow")
+
+
+def _canonical(listed: Sequence[Rule]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(host_of(rule)) for rule in listed))

@@ -1,28 +1,36 @@
 """The schema of user_policy.toml. Anything doubtful is an error: a lost deny would fail open."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask_shared.base.errors import INVALID, Failure, Level, Problem
-from mintask_shared.base.text import toml_key
-from mintask_shared.fs import keys, links, nofollow, protected
-from mintask_shared.toml import tomlfile
+from mintask_shared.base.errors import Level, Problem
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.text import nearest, toml_key
+from mintask_shared.fs import keys, links, protected
+from mintask_shared.tasks.project import read_setting
 from mintask_shared.toml.tomlfile import Document, Key, Node
 
-DEFAULT_WALK_LIMIT = 100_000
+PORTS = range(1, 65_536)
 
 _LISTS = {
     "patches": ("allow", "allow_read_only", "ignore", "deny"),
     "vars": ("allow", "ignore", "deny"),
+    "network": ("allow", "ignore", "deny", "publish"),
     "box": ("read_only", "inherit", "hide", "unhide"),
 }
-_SETTINGS = {"patches": ("walk_limit",), "vars": (), "box": ("guard_git",)}
+_SETTINGS = {
+    "patches": ("walk_limit",),
+    "vars": (),
+    "network": ("mode",),
+    "box": ("guard_git", "git_identity", "review"),
+}
 
 
 class Rule(Struct, frozen=True):
+    """One member of a list."""
+
     table: str
     kind: str
     text: str
@@ -31,22 +39,53 @@ class Rule(Struct, frozen=True):
 
     @property
     def key(self) -> tuple[str, ...]:
-        scope = () if self.project is None else ("projects", self.project)
-        return (*scope, self.table, self.kind)
+        return (*_scope(self.project), self.table, self.kind)
+
+    @property
+    def value(self) -> str | int:
+        return int(self.text) if self.kind == "publish" else self.text
 
     def __str__(self) -> str:
         table = f"[{toml_key(*self.key[:-1])}] " if self.key[:-1] != ("patches",) else ""
-        return f'{table}{self.kind} "{self.text}"'
+        value = self.text if self.kind == "publish" else f'"{self.text}"'
+        return f"{table}{self.kind} {value}"
+
+
+class Setting(Struct, frozen=True):
+    """A key that has one value."""
+
+    table: str
+    name: str
+    value: bool | int | str
+    project: str | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (*_scope(self.project), self.table, self.name)
+
+    def __str__(self) -> str:
+        value = f'"{self.value}"' if isinstance(self.value, str) else str(self.value).lower()
+        return f"[{toml_key(*self.key[:-1])}] {self.name} = {value}"
+
+
+Entry = Rule | Setting
+
+
+def _scope(project: str | None) -> tuple[str, ...]:
+    return () if project is None else ("projects", project)
 
 
 class Section(Struct, frozen=True):
-    """The rules for every project, or for one."""
+    """What the policy says for every project, or for one."""
 
     project: str | None
     rules: tuple[Rule, ...] = ()
-    walk_limit: int | None = None
-    guard_git: bool | None = None
-    has_hide: bool = False  # Even an empty one, which turns the usual lists off.
+    settings: tuple[Setting, ...] = ()
+    # A project's own list only adds to the usual secrets, unless it is empty.
+    replaces_usual_secrets: bool = False
+
+    def setting(self, name: str) -> bool | int | str | None:
+        return next((setting.value for setting in self.settings if setting.name == name), None)
 
 
 class Policy(Struct, frozen=True):
@@ -54,12 +93,27 @@ class Policy(Struct, frozen=True):
     document: Document | None = None
     sections: tuple[Section, ...] = ()
 
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for section in self.sections for rule in section.rules]
+
     def sections_for(self, root: str | None, home: str) -> list[Section]:
-        return [s for s in self.sections if s.project is None or folder_of(s.project, home) == root]
+        """What is in force in a project."""
+        found = []
+        for section in self.sections:
+            if section.project is None or (folder := folder_of(section.project, home)) == root:
+                found.append(section)
+            elif root and root.startswith(folder.rstrip("/") + "/"):
+                # Otherwise a box could free a secret by making its folder a project.
+                hiding = (rule for rule in section.rules if rule.kind in ("hide", "unhide"))
+                found.append(Section(section.project, tuple(hiding)))
+        return found
 
     def project_key(self, root: str, home: str) -> str:
         """The name of this project's table: the one in use, or else a new one."""
-        used = (section.project for section in self.sections_for(root, home) if section.project)
+        used = (
+            s.project for s in self.sections if s.project and folder_of(s.project, home) == root
+        )
         return next(used, keys.abbreviate(root, *protected.home_forms(home)))
 
     def plus(self, rules: Iterable[Rule]) -> "Policy":
@@ -70,6 +124,8 @@ class Policy(Struct, frozen=True):
         return self.document.where(rule.written_at) if self.document else self.path
 
     def problem(self, rule: Rule, cause: str, fix: str, level: Level = "error") -> Problem:
+        if not rule.written_at:
+            return Problem(f'--{rule.kind} "{rule.text}"', cause, fix, level=level)
         return Problem(str(rule), cause, fix, where=self.where(rule), level=level)
 
 
@@ -82,56 +138,83 @@ def folder_of(project_key: str, home: str) -> str:
 
 
 def load(path: str) -> Policy:
-    try:
-        with nofollow.closing(os.open(path, os.O_PATH)) as handle:
-            return parse(path, nofollow.read_regular(handle, tomlfile.SIZE_LIMIT))
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise tomlfile.unreadable(path, error) from None
-    # A link to nowhere is a policy that has gone missing, not an empty one.
-    for link in links.resolve_or_keep(path).links:
-        if not os.path.exists(link.path):
-            cause = f"the link {link} leads nowhere"
-            raise Failure.of(INVALID, f"cannot read {path}", cause, "mend the link, or remove it")
-    return Policy(path)
+    data = read_setting(path)
+    return Policy(path) if data is None else parse(path, data)
 
 
 def parse(path: str, data: bytes) -> Policy:
     document = Document(path, data)
     for stray in document.root.each(*_LISTS["patches"]):
-        raise stray.fault("it is outside any table", "put the line [patches] or [vars] above it")
+        fix = "put the line [patches], [vars] or [network] above it"
+        raise stray.fault("it is outside any table", fix)
     document.root.allow_only((*_LISTS, "projects", "hooks"))
-    sections = [_section(document.root, None)]
+    sections = [top := _section(document.root, None, None)]
     for project in (p for table in document.root.each("projects") for p in table.children()):
         _check_path(project, project.name)
         project.allow_only(_LISTS)
-        sections.append(_section(project, project.name))
+        sections.append(_section(project, project.name, top))
     return Policy(path, document, tuple(sections))
 
 
-def _section(node: Node, project: str | None) -> Section:
-    section = Section(project, tuple(_rules(node, project)))
-    for limit in (n for table in node.each("patches") for n in table.each("walk_limit")):
-        if limit.read(int) < 1:
-            raise limit.fault("it is below 1", "give the most entries that a walk may look at")
-        section = replace(section, walk_limit=limit.value)
-    for guard in (n for table in node.each("box") for n in table.each("guard_git")):
-        section = replace(section, guard_git=guard.read(bool))
-    has_hide = any(True for table in node.each("box") for _ in table.each("hide"))
-    return replace(section, has_hide=has_hide)
-
-
-def _rules(node: Node, project: str | None) -> Iterator[Rule]:
+def _section(node: Node, project: str | None, top: Section | None) -> Section:
+    rules: list[Rule] = []
+    settings = []
     for table in node.each(*_LISTS):
         table.allow_only(_LISTS[table.name] + _SETTINGS[table.name])
-        for listed in table.each(*_LISTS[table.name]):
-            for item in listed.items():
-                if not (text := item.read(str)):
-                    raise item.fault("it is empty", "remove it")
-                if listed.name == "read_only":
-                    _check_path(item, text)
-                yield Rule(table.name, listed.name, text, project, item.key)
+        rules += _rules(table, project)
+        for entry in table.each(*_SETTINGS[table.name]):
+            settings.append(Setting(table.name, entry.name, _value(entry), project))
+    hide = [listed for table in node.each("box") for listed in table.each("hide")]
+    replaces = any(project is None or listed.value == [] for listed in hide)
+    section = Section(project, tuple(rules), tuple(settings), replaces)
+
+    mode = section.setting("mode") or (top and top.setting("mode"))
+    for deny in (listed for table in node.each("network") for listed in table.each("deny")):
+        if deny.items() and mode in (None, NetworkMode.OPEN.value):
+            cause = "nothing could enforce it, since `run` and `shell` have an open network"
+            raise deny.fault(cause, 'put mode = "filtered" beside it, or remove it')
+    return section
+
+
+def _value(entry: Node) -> bool | int | str:
+    if entry.name == "walk_limit":
+        if (limit := entry.read(int)) < 1:
+            raise entry.fault("it is below 1", "give the most entries that a walk may look at")
+        return limit
+    if entry.name == "mode":
+        if (mode := entry.read(str)) not in (modes := [each.value for each in NetworkMode]):
+            fix = f'write "open", "filtered" or "none"; the nearest is "{nearest(mode, modes, 0)}"'
+            raise entry.fault(f'"{mode}" is not a mode', fix)
+        return mode
+    return entry.read(bool)
+
+
+def _rules(table: Node, project: str | None) -> Iterator[Rule]:
+    for listed in table.each(*_LISTS[table.name]):
+        for item in listed.items():
+            text = _port(item) if listed.name == "publish" else item.read(str)
+            if not text:
+                raise item.fault("it is empty", "remove it")
+            if listed.name == "read_only":
+                _check_path(item, text)
+            elif table.name == "network" and listed.name != "publish":
+                _check_host(item, blocking=listed.name != "allow")
+            yield Rule(table.name, listed.name, text, project, item.key)
+
+
+def _port(item: Node) -> str:
+    if item.read(int) not in PORTS:
+        raise item.fault(f"{item.value} is not a port", "give a number from 1 to 65535")
+    return str(item.value)
+
+
+def _check_host(item: Node, *, blocking: bool) -> None:
+    from mintask_shared.base import hosts  # Only a policy that names a host pays for this.
+
+    try:
+        hosts.parse(item.value, blocking=blocking)
+    except hosts.BadHost as error:
+        raise item.fault(f'"{item.value}" is not a rule: {error.cause}', error.fix) from None
 
 
 def _check_path(node: Node, path: str) -> None:

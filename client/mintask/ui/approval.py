@@ -1,14 +1,22 @@
-"""From a case to a judgement that lets it run: refuse, ask, or say what to paste."""
+"""From cases to judgements that let them run: refuse, ask, or say what to paste."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from mintask.gate.judgement import Case, Judgement, judge
+from mintask.gate.case import Case
+from mintask.gate.judgement import Judgement
+from mintask.gate.judging import Gate, Progress
 from mintask.policy import schema
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Policy
 from mintask.ui import console, refusals
 from mintask_shared.base import places
-from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.errors import REFUSED, Failure, Problem
 from mintask_shared.state.records import Reason
 from mintask_shared.tasks.options import Options
+
+_CHANGED = "a path changed after it was first judged"
 
 
 class Refusal(Failure):
@@ -22,39 +30,35 @@ class Refusal(Failure):
 
 def approve(case: Case, flags: Options) -> Judgement:
     """A judgement with nothing refused or undecided in it. Raises Refusal otherwise."""
-    try:
-        judgement = judge(case, schema.load(places.policy_file()))
+    return approve_all([case], flags)[0]
+
+
+def approve_all(cases: Sequence[Case], flags: Options) -> list[Judgement]:
+    """The same for several cases in one project, of which none runs unless all may."""
+    with _telling():
+        judgements = _judge(cases, schema.load(places.policy_file()))
+        console.say(*distinct([w for judgement in judgements for w in judgement.warnings]))
         silence = why_nobody_can_answer(flags)
-        if judgement.stopped_by("refused"):
+        if any(judgement.stopped_by("refused") for judgement in judgements):
             silence = silence or "no answer would let the task run"
-        if judgement.stopped_by("undecided") and not silence:
+        if not silence and any(judgement.stopped_by("undecided") for judgement in judgements):
             from mintask.ui import prompt
 
             # An answer settles the rules only, and the disk may have changed while we waited.
-            judgement = judge(case, prompt.settle(judgement))
-            silence = "a path changed while you were answering"
-    except Failure as failure:
-        if failure.code != REFUSED:
-            raise
-        console.say(*failure.problems)
-        raise Refusal(failure) from None
+            judgements = _judge(cases, prompt.settle(judgements))
+            silence = _CHANGED
+    _refuse_unless_clear(judgements, silence)
+    for line in dict.fromkeys(line for each in judgements for line in refusals.left_out(each)):
+        console.remark(line)
+    return judgements
 
-    if stoppers := judgement.stopped_by("refused") + judgement.stopped_by("undecided"):
-        told = Failure(REFUSED, *(refusals.problem(d, judgement) for d in stoppers))
-        console.say(*told.problems)
-        if undecided := judgement.stopped_by("undecided"):
-            from mintask.ui import snippet
 
-            console.err("\n" + console.prose(f"Nobody was asked: {silence}."))
-            console.err(snippet.offer(undecided, judgement.rules))
-        raise Refusal(told, refusals.reasons(judgement))
-
-    for decision in judgement.decisions:
-        if decision.outcome == "ignored" and decision.role in ("patch", "seed", "variable"):
-            console.remark(
-                f"left out {decision.declaration}: {refusals.word(decision, judgement.rules).cause}"
-            )
-    return judgement
+def renew(judgement: Judgement) -> Judgement:
+    """With the same answers, after another box has had time to change the disk."""
+    with _telling():
+        renewed = _judge([judgement.case], judgement.rules.policy)
+    _refuse_unless_clear(renewed, _CHANGED)
+    return renewed[0]
 
 
 def why_nobody_can_answer(flags: Options) -> str:
@@ -63,3 +67,51 @@ def why_nobody_can_answer(flags: Options) -> str:
     if not (os.isatty(0) and os.isatty(2)):
         return "stdin or stderr is not a terminal"
     return ""
+
+
+@contextmanager
+def showing_walks() -> Iterator[Progress]:
+    with console.Progress() as line:
+
+        def show(folder: str, seen: int) -> None:
+            if line.is_due():
+                line.show(f"checked {seen:,} entries of {folder}")
+
+        yield show
+
+
+def distinct(problems: Sequence[Problem]) -> list[Problem]:
+    return list({(p.subject, p.cause, p.where): p for p in problems}.values())
+
+
+def _judge(cases: Sequence[Case], policy: Policy) -> list[Judgement]:
+    with showing_walks() as progress:
+        gate = Gate(Rules(policy, places.home(), cases[0].project), progress)
+        return list(map(gate.judge, cases))
+
+
+@contextmanager
+def _telling() -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        if failure.code != REFUSED:
+            raise
+        console.say(*failure.problems)
+        raise Refusal(failure) from None
+
+
+def _refuse_unless_clear(judgements: Sequence[Judgement], silence: str) -> None:
+    refused = [(d, each) for each in judgements for d in each.stopped_by("refused")]
+    undecided = [(d, each) for each in judgements for d in each.stopped_by("undecided")]
+    if not (refused or undecided):
+        return
+    told = Failure(REFUSED, *distinct([refusals.problem(*pair) for pair in refused + undecided]))
+    console.say(*told.problems)
+    if undecided:
+        from mintask.ui import snippet
+
+        console.err("\n" + console.prose(f"Nobody was asked: {silence}."))
+        console.err(snippet.offer([decision for decision, _ in undecided], judgements[0].rules))
+    reasons = (reason for judgement in judgements for reason in refusals.reasons(judgement))
+    raise Refusal(told, tuple(dict.fromkeys(reasons)))

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from mintask.gate import steps, survey
-from mintask.gate.decision import Decision
-from mintask.gate.judgement import Judgement, off_limits
+from mintask.gate.judgement import Judgement
+from mintask.gate.judging import Gate
 from mintask.policy.rules import Rules
 from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Failure, Problem
@@ -57,11 +56,10 @@ def unseen(rules: Rules, project: str | None = None) -> list[str]:
     mounted = [*listed, *map(os.path.realpath, listed), *filter(None, [project])]
     hidden = (f for f in _search_path() if os.path.isdir(f) and not _is_seen(f, mounted))
     wanted = list(dict.fromkeys(path for f in hidden for path in _toolchain(f, rules.home)))
-    protected = off_limits(rules.policy, rules.home)
+    gate = Gate(rules)
 
     def can_be_listed(path: str) -> bool:
-        asked = Decision("box", path, read_only=True)
-        decided = steps.decide_unwalked(asked, survey.look(path), rules, protected)
+        decided = gate.box_path(path)
         return decided.outcome == "allowed" and not keys.key_fault(path) and path.isprintable()
 
     usable = list(filter(can_be_listed, wanted))

@@ -5,36 +5,57 @@ import os
 from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.fs import links, nofollow
+from mintask_shared.fs.protected import holds_home, home_forms
 from mintask_shared.tasks.taskfile import Author, TaskFile
 from mintask_shared.toml import tomlfile
 
 FILE_NAMES = ("minimal.toml", ".minimal/minimal.toml")
 
 
-def root_of(start: str) -> str | None:
-    """The nearest folder with a task file, from the link-free folder `start` upwards."""
+def root_of(start: str, home: str) -> str:
+    """The project that the link-free folder `start` is in. Failing any other, that is `start`."""
     # Someone who stands in .minimal/ means the project around it.
-    folder = start.removesuffix("/.minimal") or "/"
-    while not any(os.path.lexists(f"{folder}/{name}") for name in FILE_NAMES):
-        if folder == "/":
-            return None
+    start = start.removesuffix("/.minimal") or "/"
+    folder, marks = _nearest(start, (*FILE_NAMES, ".git"))
+    # Anyone can leave a minimal.toml in /tmp, and many keep their home in a repository.
+    is_fit = marks and _are_ours(folder, *marks)
+    return folder if is_fit and not holds_home(folder, home_forms(home)) else start
+
+
+def _nearest(folder: str, names: tuple[str, ...]) -> tuple[str, list[str]]:
+    while True:
+        marks = [path for name in names if os.path.lexists(path := f"{folder}/{name}")]
+        if marks or folder == "/":
+            return folder, marks
         folder = os.path.dirname(folder)
-    return folder
 
 
-def find(start: str) -> TaskFile:
-    root = root_of(start)
-    found = root and read_at(root, must_own=root != start.removesuffix("/.minimal"))
-    if not found:
-        raise Failure.of(
-            USAGE,
-            "there is no project here",
-            f"no minimal.toml is in {start} or any folder above it",
-            "go to a project, name one with -C DIR, or start a minimal.toml with:",
-            "[tasks.hello]",
-            'bash = "echo hello"',
+def _are_ours(*paths: str) -> bool:
+    found = (look(p) for p in paths for look in (os.lstat, os.stat) if os.path.exists(p))
+    return all(entry.st_uid == os.getuid() for entry in found)
+
+
+def no_task_file(root: str) -> Failure:
+    """Why a project has no task to offer."""
+    folder, marks = _nearest(root, FILE_NAMES)
+    if marks and not _are_ours(folder, *marks):
+        return Failure.of(
+            INVALID,
+            f"will not use {marks[0]}",
+            "it is above the working folder and belongs to another user",
+            "if you do mean that project, name its folder with -C",
         )
-    return found
+    cause = f"{root} has no minimal.toml"
+    if marks:
+        cause += f", and {marks[0]} is another project's"
+    return Failure.of(
+        USAGE,
+        "there is no project with tasks here",
+        cause,
+        "run any command with `mintask exec CMD`, name a project with -C DIR, or declare a task:",
+        "[tasks.hello]",
+        'bash = "echo hello"',
+    )
 
 
 def read_setting(path: str) -> bytes | None:
@@ -68,10 +89,10 @@ def read_at(root: str, must_own: bool = False) -> TaskFile | None:
     except OSError as error:
         raise tomlfile.unreadable(f"{root}/{FILE_NAMES[0]}", error) from None
     with nofollow.closing(folder):
-        return read(folder, root, must_own)
+        return read(folder, root)
 
 
-def read(folder: int, root: str, must_own: bool = False) -> TaskFile | None:
+def read(folder: int, root: str) -> TaskFile | None:
     """The task file in an open workspace that a box sees at `root`."""
     for name in FILE_NAMES:
         path = os.path.join(root, name)
@@ -82,8 +103,6 @@ def read(folder: int, root: str, must_own: bool = False) -> TaskFile | None:
         try:
             names = links.resolve_beneath(folder, root, path)
             with nofollow.closing(nofollow.open_beneath(folder, names)) as handle:
-                if must_own:
-                    _check_owner(path, os.lstat(name, dir_fd=folder), os.fstat(handle))
                 data = nofollow.read_regular(handle, tomlfile.SIZE_LIMIT)
         except links.Unfollowable as error:
             fix = "keep the task file inside its project"
@@ -92,14 +111,3 @@ def read(folder: int, root: str, must_own: bool = False) -> TaskFile | None:
             raise tomlfile.unreadable(path, error) from None
         return TaskFile(root, tomlfile.Document(path, data))
     return None
-
-
-def _check_owner(path: str, *entries: os.stat_result) -> None:
-    # Anyone can leave a minimal.toml in /tmp, above somebody else's working folder.
-    if any(entry.st_uid != os.getuid() for entry in entries):
-        raise Failure.of(
-            INVALID,
-            f"will not use {path}",
-            "it is above the working folder and belongs to another user",
-            "if you do mean that project, name its folder with -C",
-        )

@@ -19,10 +19,10 @@ NAMES = ["a", "b", ".a", "ab", "*", "]"]
 PATHS = ["/" + "/".join(n) for size in (1, 2, 3) for n in itertools.product(NAMES, repeat=size)]
 
 
-def compiled(kind, *texts, names=(), task=None):
+def compiled(kind, *texts, names=()):
     rules = [Rule("patches", kind, text) for text in texts]
     rules += [Rule("vars", *name) for name in names]
-    return Rules(Policy("policy.toml").plus(rules), "/h[o]me", None, task).paths[kind]
+    return Rules(Policy("policy.toml").plus(rules), "/h[o]me", None).paths[kind]
 
 
 def matches(matcher, path):
@@ -110,20 +110,25 @@ def test_an_escaped_name_matches_itself_alone(name):
     assert pattern.segments == (f"x{name}", f"{name}x")
 
 
+def for_a_task(kind, *names):
+    rules = [Rule("patches", kind, "$SDK"), *(Rule("vars", *name) for name in names)]
+    ready = Rules(Policy("policy.toml").plus(rules), "/home", None)
+    assert not ready.met_by("/sdk")
+    return ready.for_task([Variable("SDK", False, "/sdk")])
+
+
 def test_a_task_supplies_a_variable_only_to_an_allow_that_lists_its_very_name(monkeypatch):
-    task = [Variable("SDK", False, "/sdk")]
-    assert matches(compiled("allow", "$SDK", names=[("allow", "SDK")], task=task), "/sdk")
-    for kind, names in [
-        ("allow", []),
-        ("allow", [("allow", "SD*")]),
-        ("allow", [("allow", "SDK"), ("deny", "S*")]),
-        ("deny", [("allow", "SDK")]),
+    assert for_a_task("allow", ("allow", "SDK")).met_by("/sdk")
+    for kind, *names in [
+        ("allow",),
+        ("allow", ("allow", "SD*")),
+        ("allow", ("allow", "SDK"), ("deny", "S*")),
+        ("deny", ("allow", "SDK")),
     ]:
         with pytest.raises(Failure, match="SDK is unset"):
-            compiled(kind, "$SDK", names=names, task=task)
-    assert not compiled("allow", "$SDK", names=[("allow", "SDK")]).patterns
+            for_a_task(kind, *names)
     monkeypatch.setenv("SDK", "/mine")
-    assert not matches(compiled("allow", "$SDK", names=[("allow", "SDK")], task=task), "/sdk")
+    assert not for_a_task("allow", ("allow", "SDK")).met_by("/sdk")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from mintask.policy import editing, schema
 from mintask.policy.schema import Rule
+from mintask.ui import saving
 from mintask_shared.base.errors import Failure
 from tests.support.account import Link
 
@@ -76,10 +77,10 @@ def test_a_policy_that_does_not_parse_is_never_saved_over(me):
 def test_a_read_only_policy_is_left_alone_and_the_snippet_shown(me, capfd):
     me.policy(allow=["/old"])
     me.policy_path.chmod(0o444)
-    assert not editing.save_or_show(schema.load(str(me.policy_path)), NEW[:1])
+    assert not saving.save_or_show(schema.load(str(me.policy_path)), NEW[:1])
     said = capfd.readouterr().err
     assert "read-only" in said
-    assert '[patches]\nallow = [\n    "/old",\n    "/new' in said
+    assert '[patches]\nallow = ["/old", "/new' in said
     assert "\x1b" not in said
 
 

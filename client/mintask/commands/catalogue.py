@@ -1,0 +1,74 @@
+"""The tasks that can be named in a project: the user's own, and then the project's."""
+
+from functools import cached_property
+
+from mintask_shared.base import places
+from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.text import nearest
+from mintask_shared.tasks import order, project
+from mintask_shared.tasks.order import Step
+from mintask_shared.tasks.taskfile import Author, TaskFile
+
+PROJECTS = "project:"
+
+
+class Catalogue:
+    """Each file is read only when needed, so a project's broken one cannot stop a user's task."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+
+    @cached_property
+    def users(self) -> TaskFile | None:
+        return project.read_users(places.users_tasks_file(), self.root)
+
+    @cached_property
+    def projects(self) -> TaskFile | None:
+        return project.read_at(self.root)
+
+    @property
+    def files(self) -> list[TaskFile]:
+        return [file for file in (self.projects, self.users) if file is not None]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.spelled(file, name) for file in self.files for name in file.names]
+
+    def spelled(self, file: TaskFile, name: str) -> str:
+        """What the user types to name this task."""
+        is_shadowed = file.author is Author.PROJECT and self.users and name in self.users
+        return PROJECTS + name if is_shadowed else name
+
+    def find(self, name: str) -> tuple[TaskFile, str] | None:
+        """The file that declares what the user typed, and the task's name in it."""
+        if not name.startswith(PROJECTS) and self.users and name in self.users:
+            return self.users, name
+        for spelling in (name, name.removeprefix(PROJECTS)):
+            if self.projects and spelling in self.projects:
+                return self.projects, spelling
+        return None
+
+    def step(self, name: str) -> Step:
+        if found := self.find(name):
+            return Step(found[0], found[0].task(found[1]))
+        raise self._unknown(name)
+
+    def in_order(self, last: Step) -> list[Step]:
+        """A task, after all that it depends on."""
+        return order.in_order(last, self._dependency)
+
+    def _dependency(self, file: TaskFile, name: str) -> tuple[TaskFile, str] | None:
+        if file.author is Author.USER:
+            return self.find(name)
+        return order.in_the_same_file(file, name)
+
+    def _unknown(self, name: str) -> Failure:
+        if self.projects is None and not (self.users and nearest(name, self.users.names)):
+            return project.no_task_file(self.root)
+        guess = nearest(name, self.names, cutoff=0)
+        return Failure.of(
+            USAGE,
+            f'there is no task "{name}"',
+            f"{self.files[0].document.path} does not declare it",
+            (f'the nearest is "{guess}"; ' if guess else "") + "`mintask list` shows them all",
+        )

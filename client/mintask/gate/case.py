@@ -1,0 +1,111 @@
+"""All that one box, or one copy of a project, asks of the gate."""
+
+import os
+from typing import Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mintask.gate.decision import Asker
+from mintask.gate.typed import NOTHING, Typed
+from mintask_shared.base.errors import Problem
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.tasks.task import Patch, Seed, SessionSetup, Task, TaskNetwork, Variable
+from mintask_shared.tasks.taskfile import Author, TaskFile
+from mintask_shared.toml.tomlfile import Document
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    title: str
+    project: str
+    makes: Literal["box", "copy", "text"] = "box"
+    typed: Typed = NOTHING
+    session: SessionRecord | None = None
+    home: str | None = None  # Where a session that is being synced keeps its home.
+    is_strict: bool = False  # Filtered, and hiding the usual secrets, where the policy is silent.
+
+    document: Document | None = None
+    asker: Asker = "project"
+    patches: tuple[Patch, ...] = ()
+    seeds: tuple[Seed, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    task_variables: tuple[Variable, ...] | None = None  # What an allow may take a $NAME from.
+    network: TaskNetwork = TaskNetwork()
+    review: bool = False
+    warnings: tuple[Problem, ...] = ()
+
+    @classmethod
+    def of_task(
+        cls,
+        task: Task,
+        file: TaskFile,
+        typed: Typed = NOTHING,
+        session: SessionRecord | None = None,
+        shell: bool = False,
+    ) -> Self:
+        gets_a_box = shell or task.action != "echo"
+        is_the_users = file.author is Author.USER
+        return cls(
+            title=f'task "{task.name}"',
+            project=file.root,
+            makes="box" if gets_a_box else "text",
+            typed=typed,
+            session=session,
+            document=file.document,
+            asker="user's task" if is_the_users else "project",
+            patches=task.patches,
+            variables=task.variables if gets_a_box else (),
+            task_variables=task.variables,
+            network=task.network if gets_a_box else TaskNetwork(),
+            review=task.review and is_the_users,
+        )
+
+    @classmethod
+    def of_shell(cls, project: str, typed: Typed = NOTHING) -> Self:
+        return cls(title="the shell", project=project, typed=typed)
+
+    @classmethod
+    def of_command(cls, project: str, typed: Typed = NOTHING) -> Self:
+        return cls(title="the command", project=project, typed=typed, is_strict=True)
+
+    @classmethod
+    def of_session(
+        cls, session: SessionRecord, typed: Typed = NOTHING, title: str = "the session"
+    ) -> Self:
+        """A box in a session that no task of the project's describes."""
+        return cls(title=title, project=session.project, typed=typed, session=session)
+
+    @classmethod
+    def of_setup(cls, project: str, file: TaskFile | None, typed: Typed = NOTHING) -> Self:
+        setup = file.session() if file else SessionSetup()
+        return cls(
+            title="a new session",
+            project=project,
+            makes="copy",
+            typed=typed,
+            document=file.document if file else None,
+            seeds=setup.seeds,
+            variables=setup.variables,
+            network=TaskNetwork(NetworkMode.NONE if setup.offline else NetworkMode.OPEN),
+            warnings=setup.warnings,
+        )
+
+    @classmethod
+    def of_sync(cls, session: SessionRecord, file: TaskFile | None, session_home: str) -> Self:
+        new = cls.of_setup(session.project, file)
+        return replace(new, title="the session", session=session, variables=(), home=session_home)
+
+    def lacks(self, seed: Seed) -> bool:
+        """Whether a seed is yet to be copied. One that is there needs no second approval."""
+        return not (self.home and os.path.lexists(os.path.join(self.home, *seed.destination)))
+
+    @property
+    def in_session(self) -> bool:
+        """Whether a session's workspace and home stand in for the project and the user's."""
+        return self.session is not None and self.makes != "copy"
+
+    @property
+    def is_offline(self) -> bool:
+        was_made_so = self.session is not None and self.session.offline
+        return self.typed.offline or self.network.mode is NetworkMode.NONE or was_made_so

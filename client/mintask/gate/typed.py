@@ -1,0 +1,121 @@
+"""What the user typed for one box. It needs no allow, and passes the rest of the gate."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from mintask.policy.patterns import escape
+from mintask.policy.schema import PORTS, as_key
+from mintask_shared.base import paths
+from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.modes import Access, NetworkMode
+from mintask_shared.fs import keys
+from mintask_shared.tasks.declarations import VARIABLE_NAME_RULE, is_variable_name
+from mintask_shared.tasks.task import Variable
+
+
+class Typed(Struct, frozen=True, kw_only=True):
+    paths: tuple[tuple[str, Access], ...] = ()  # Each as a key.
+    variables: tuple[Variable, ...] = ()
+    hosts: tuple[str, ...] = ()  # Each in its canonical form.
+    publish: tuple[int, ...] = ()
+    mode: NetworkMode | None = None
+    hide: tuple[str, ...] = ()
+    unhide: tuple[str, ...] = ()
+    offline: bool = False
+    read_only: bool = False  # The project, and its repository.
+    review: bool | None = None
+
+    @classmethod
+    def read(
+        cls,
+        folder: str,
+        *,
+        ro: Sequence[str] = (),
+        rw: Sequence[str] = (),
+        env: Sequence[str] = (),
+        hosts: Sequence[str] = (),
+        publish: Sequence[str] = (),
+        mode: str | None = None,
+        hide: Sequence[str] = (),
+        unhide: Sequence[str] = (),
+        offline: bool = False,
+        read_only: bool = False,
+        review: bool | None = None,
+    ) -> "Typed":
+        """From the words of a command line that was typed in `folder`."""
+        listed = ((ro, Access.READ_ONLY), (rw, Access.READ_WRITE))
+        wanted = ((key_for(path, folder), access) for each, access in listed for path in each)
+        return cls(
+            paths=tuple(dict.fromkeys(wanted)),
+            variables=tuple({v.name: v for v in map(_variable, env)}.values()),
+            hosts=tuple(dict.fromkeys(map(host_rule, hosts))),
+            publish=tuple(dict.fromkeys(map(port, publish))),
+            mode=NetworkMode(mode) if mode else None,
+            hide=tuple(_pattern(text, folder) for text in hide),
+            unhide=tuple(_pattern(text, folder) for text in unhide),
+            offline=offline,
+            read_only=read_only,
+            review=review,
+        )
+
+
+NOTHING = Typed()
+
+
+def key_for(path: str, folder: str) -> str:
+    """A path as the user typed it in `folder`, as a key."""
+    key = as_key(path)
+    if path and not key.startswith(("/", "~/")):
+        key = f"{folder}/{key}"
+    # As for the shell, .. counts from where a link leads. Links after the last one are kept.
+    climbed, dots, tail = (key + "/").rpartition("/../")
+    if dots:
+        key = f"{os.path.realpath(os.path.expanduser(climbed + dots))}/{tail}"
+    first, slash, rest = key.partition("/")
+    key = first + slash + "/".join(name for name in paths.segments(rest) if name != ".")
+    if fault := keys.key_fault(key) if path else "it is empty":
+        raise Failure.of(USAGE, f'no box can be given "{path}"', fault, "correct the path")
+    if not paths.is_utf8(key):
+        raise Failure.of(USAGE, f'no box can be given "{path}"', "it is not UTF-8", "rename it")
+    return key
+
+
+def variable_name(name: str) -> str:
+    if not is_variable_name(name):
+        raise Failure.of(USAGE, f'"{name}" is not a variable', VARIABLE_NAME_RULE, "correct it")
+    return name
+
+
+def _variable(text: str) -> Variable:
+    name, equals, value = text.partition("=")
+    return Variable(variable_name(name), inherit=not equals, value=value if equals else None)
+
+
+def host_rule(text: str, *, blocking: bool = False) -> str:
+    from mintask_shared.base import hosts
+
+    try:
+        return str(hosts.parse(text, blocking=blocking))
+    except hosts.BadHost as error:
+        raise Failure.of(USAGE, f'"{text}" is not a host rule', error.cause, error.fix) from None
+
+
+def port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 5 and int(text) in PORTS):
+        cause = "a port is one number from 1 to 65535, the same in the box and on the host"
+        raise Failure.of(USAGE, f'"{text}" is not a port', cause, "write one such as 3000")
+    return int(text)
+
+
+def _pattern(text: str, folder: str) -> str:
+    """A shell completes a name as ./NAME, which means that one and no other."""
+    if not text:
+        raise Failure.of(USAGE, "a pattern is empty", "it would match everything", "name a file")
+    if not text.startswith(("./", "../")):
+        return text
+    while text.startswith(("./", "../")):
+        dots, _, text = text.partition("/")
+        folder = os.path.dirname(folder) if dots == ".." else folder
+    return f"{escape(folder)}/{text}"
