@@ -1,0 +1,52 @@
+"""Ending a run with what its filter blocked, and offering to allow that."""
+
+import os
+import termios
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mintask.policy.rules import Rules
+from mintask.policy.schema import Rule
+from mintask.ui import console
+from mintask_shared.state import blocks
+from mintask_shared.state.traffic import HostUse
+from mintask_shared.tasks import project
+
+
+def tell(
+    uses: Sequence[HostUse],
+    rules: Rules,
+    root: str,
+    *,
+    may_ask: bool,
+    task_names_hosts: bool = False,
+) -> None:
+    console.err(blocks.told(uses))
+    if lifting := blocks.lifting(uses):
+        folder = None if _stands_in(root, rules.home) else root
+        console.err(blocks.advice(lifting, folder=folder, task_names_hosts=task_names_hosts))
+        if may_ask and not task_names_hosts:
+            _offer(lifting, rules, root)
+
+
+def _stands_in(root: str, home: str) -> bool:
+    with suppress(OSError):
+        return project.root_of(os.getcwd(), home) == root
+    return False
+
+
+def _offer(lifting: Sequence[str], rules: Rules, root: str) -> None:
+    from mintask.ui import prompt, saving  # Every filtered run comes by here, and few get this far.
+
+    policy = rules.policy
+    table = policy.project_key(root, rules.home)
+    new = [Rule("network", "allow", text, table) for text in lifting]
+    termios.tcflush(0, termios.TCIFLUSH)  # What was typed for the task is no answer.
+    try:
+        answer = prompt.read_line("Do that now? The box could then send them anything. [y/N]: ")
+    except KeyboardInterrupt:  # The exit code is still the task's.
+        console.err("\n")
+        return
+    # At the gate, "p" is the answer that means this.
+    if answer in ("y", "yes", "p") and saving.save_or_show(policy, new):
+        console.err(saving.receipt(policy.path, new, fd=2) + "Run the command again.\n")
