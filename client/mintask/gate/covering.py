@@ -21,7 +21,9 @@ def cover(top: Folder, limit: int) -> Cover:
     folders = Walk(limit)
     folders.pending.append(top)
     for folder, batch in folders:
-        for path, state, kind in () if isinstance(batch, OSError) else notable(folder, batch):
+        if isinstance(batch, OSError):
+            continue
+        for path, state, kind in notable(folder, batch):
             if spares(state):
                 spared.add(path)
             elif kind == stat.S_IFDIR:

@@ -39,7 +39,7 @@ def search(
         return Secrets()
     named = {*named, *(sight.forms[-1] for sight in unwalked if sight.kind == "file")}
     hiding = hiding.sparing(named)
-    top = project.forms[-1] if project else None
+    top = project.forms[-1] if project else ""
     walked, unwalked = (_apart_from(top, sights) for sights in (walked, unwalked))
     roots = [sight.forms[-1] for sight in (project, *walked, *unwalked) if sight]
     found = Search(hiding, roots, top, limit)
@@ -73,7 +73,7 @@ def hidden_in(project: str, rules: Rules, by_default: bool) -> tuple[Hidden, ...
     return search(hiding, project=survey.look(project), limit=rules.walk_limit).hidden
 
 
-def _apart_from(project: str | None, sights: Sequence[Sight]) -> list[Sight]:
+def _apart_from(project: str, sights: Sequence[Sight]) -> list[Sight]:
     """The folders that the project's own search does not cover."""
     return [
         sight

@@ -32,14 +32,12 @@ class TooLarge(Exception):
 
 
 class Search:
-    def __init__(
-        self, hiding: Hiding, roots: Sequence[str], project: str | None, limit: int
-    ) -> None:
+    def __init__(self, hiding: Hiding, roots: Sequence[str], project: str, limit: int) -> None:
         self.hidden: dict[str, bool] = {}  # Whether each is a file.
         self.pins: set[str] = set()
         self._hiding = hiding
         self._roots = roots
-        self._project = project
+        self._project = project  # Empty for a box in a session.
         self._limit = limit
         self._matcher = Matcher(())
         self._to_list = Walk(limit)
@@ -81,12 +79,12 @@ class Search:
                 self._to_list.enter_unless_tried(folder)
             else:  # Only a link can lead here again, so there is nothing to remember.
                 self._to_list.pending.append(folder)
-        elif (names or hides(state)) and (folder.on_disk, state) not in self._done:
+        elif (folder.on_disk, state) not in self._done:
             self._done.add((folder.on_disk, state))
             if hides(state):
                 self._to_cover.append(folder)
-            else:
-                self._to_try.append((folder, names or ()))
+            elif names:
+                self._to_try.append((folder, names))
 
     def _list(self, counts: Counter[str], depth: int) -> None:
         for folder, batch in self._to_list:
@@ -125,7 +123,7 @@ class Search:
     def _hide_target(self, link: str, state: State, way_here: Sequence[str]) -> None:
         target, way = self._follow(link)
         # Anyone can plant such a link, and these are no secret of the kind that it stands for.
-        if target.endswith("/.git") or paths.within(self._project or "", target):
+        if target.endswith("/.git") or paths.within(self._project, target):
             return
         # `.env -> .env.example` is spared, but not `.env -> node_modules/x`.
         if spares(self._matcher.after(target)):

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -81,8 +82,7 @@ class Masks:
     def _questions(self) -> dict[Repository, list[bytes]]:
         names = defaultdict(list)
         for hidden in self._hidden:
-            repository = self._locator.tracking(hidden.path)
-            if repository and not self._locator.is_hidden(f"{repository.own}/index"):
+            if repository := self._locator.tracking(hidden.path):
                 names[repository].append(os.fsencode(hidden.path[len(repository.tree) + 1 :]))
         return {r: worth for r in names if (worth := asking.may_track(r, names[r]))}
 
@@ -177,7 +177,7 @@ def _unreadable(repository: Repository, cause: str) -> Problem:
 
 
 def _past_a_limit(repository: Repository, names: Sequence[bytes], error: Exception) -> Failure:
-    shown = ", ".join(os.fsdecode(name) for name in names[:5]) + (", …" if names[5:] else "")
+    shown = textwrap.shorten(os.fsdecode(b", ".join(names)), 300, placeholder=" …")
     if isinstance(error, errand.TooSlow):
         cause = f"git did not say what it has for {shown} within the limit of {PATIENCE} seconds"
         fix = "see whether `git fsck` finds the repository sound"

@@ -1,12 +1,14 @@
 """The search for secrets: a tree, the rules, and what is hidden and pinned."""
 
+import os
+
 import pytest
 import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 from wcmatch import fnmatch
 
-from mintask.gate import hiding, survey
+from mintask.gate import hiding, shut, survey
 from mintask.policy import schema
 from mintask.policy.hiding import USUAL_HIDE, USUAL_UNHIDE, Hiding
 from mintask.policy.patterns import of_names
@@ -24,11 +26,11 @@ def files(me, *names):
     me.make({f"./{name}": "" for name in names})
 
 
-def search(me, *, usual=False, walked=(), unwalked=(), named=(), **typed):
+def search(me, *, usual=False, in_session=False, walked=(), unwalked=(), named=(), **typed):
     rules = Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
     return hiding.search(
         Hiding.of(rules, by_default=usual, **typed),
-        project=survey.look(str(me.project)),
+        project=None if in_session else survey.look(str(me.project)),
         walked=[survey.look(str(me.path(name))) for name in walked],
         unwalked=[survey.look(str(me.path(name))) for name in unwalked],
         named=[str(me.path(name)) for name in named],
@@ -97,6 +99,7 @@ def test_the_usual_lists_spare_what_installs_and_tests_need(me, is_written):
 def test_a_usual_unhide_does_not_undo_what_the_user_asked_for(me):
     files(me, "build/token", ".env.example")
     assert hidden(me, usual=True, hide=["token", ".env.*"]) == {"build/token", ".env.example"}
+    assert hidden(me, usual=True, hide=["token"], unhide=["build"]) == set()
 
 
 @pytest.mark.parametrize("is_written", [False, True])
@@ -174,6 +177,101 @@ def test_a_folder_that_cannot_be_read_is_hidden_whole_and_its_links_count(me, un
     assert hidden(me, hide=[".env"]) == {"shut/", "real"}
 
 
+def test_a_link_into_a_folder_that_cannot_be_read_hides_that_folder(me, unprivileged):
+    files(me, "real", "node_modules/shut/key")
+    me.make({"./node_modules/shut/hop": Link("../../real"), "~/tool/shut/token": ""})
+    me.make({"./.env": Link("node_modules/shut/hop"), "./a.pem": Link("node_modules/shut/key")})
+    me.make({"./b.pem": Link("../../outside/x"), "~/outside/x": ""})
+    for name in ("./node_modules/shut", "~/tool/shut", "~/outside"):
+        me.path(name).chmod(0)
+    found = hidden(me, usual=True, hide=["~/tool/shut/token"], unwalked=["~/tool"])
+    assert found == {"node_modules/shut/", "real", "~/tool/shut/"}
+
+
+def test_a_hidden_folder_that_cannot_be_entered_spares_nothing(me, unprivileged):
+    files(me, "s/README", "s/token")
+    for mode in (0o400, 0o000):
+        me.path("./s").chmod(mode)
+        assert hidden(me, hide=["s"], unhide=["README"]) == {"s/"}
+
+
+def test_a_project_that_cannot_be_read_is_refused(me, unprivileged):
+    me.project.chmod(0o300)
+    assert "chmod" in refusal(me, usual=True)
+
+
+def test_links_that_cannot_be_listed_are_refused_unless_no_box_could_have_shut_them(
+    me, monkeypatch
+):
+    me.make({"./link": Link("x")})
+    assert shut.links_in(str(me.project)) == {f"{me.project}/link": "x"}
+    monkeypatch.setenv("MINTASK_BWRAP", "/bin/false")
+    with pytest.raises(Failure, match="cannot search"):
+        shut.links_in(str(me.project))
+    monkeypatch.setattr(os, "getuid", lambda: -1)
+    assert shut.links_in(str(me.project)) == {}
+
+
+def test_a_link_beside_a_spared_file_is_pinned_and_one_that_stays_inside_is_not(me):
+    files(me, "s/README", "s/deep/token", "real")
+    me.make({"./s/out": Link("../real"), "./s/deep/in": Link("token")})
+    policy(me, hide="s", unhide="README")
+    assert (hidden(me), pinned(me)) == ({"s/deep/", "real"}, {"s/out"})
+
+
+def test_a_link_on_a_rules_way_that_leaves_the_box_is_not_followed(me):
+    me.make(
+        {"./config": Link("../other"), "~/work/other/token": "", "./a/config": Link("../token")}
+    )
+    files(me, "token")
+    assert search(me, hide=["config/token"]) == hiding.Secrets()
+
+
+def test_a_link_to_a_folder_that_holds_a_patch_hides_the_patch(me):
+    me.make({"./secrets": Link("../../vault"), "~/vault/part/key": ""})
+    assert hidden(me, hide=["secrets"], walked=["~/vault/part"]) == {"~/vault/part/"}
+
+
+def test_a_box_in_a_session_has_only_its_patches_searched(me):
+    me.make({"./.env": "", "~/data/.env": ""})
+    assert hidden(me, usual=True, in_session=True, walked=["~/data"]) == {"~/data/.env"}
+
+
+def test_what_a_link_leads_to_is_spared_by_its_own_name_but_not_by_its_folders(me):
+    files(me, "vault/README", "vault/token", "node_modules/x/token", ".git/HEAD")
+    me.make({"./a.key": Link("vault"), "./b.key": Link("node_modules/x"), "./c.key": Link(".git")})
+    policy(me, hide="*.key", unhide=["vault/README", "node_modules"])
+    assert hidden(me) == {"vault/token", "node_modules/x/"}
+
+
+def test_a_cycle_of_links_on_a_rules_way_ends(me):
+    me.make({"./a": Link("."), "./x": ""})
+    assert hidden(me, hide=["a/**/x"]) == {"x"}
+
+
+def test_a_patch_can_be_hidden_or_spared_by_its_own_name_and_a_project_cannot_be_spared(me):
+    me.project = me.home / "build"
+    me.make({"./.env": "", "~/secrets/a": "", "~/node_modules/.env": ""})
+    policy(me, hide=[".env", "secrets"], unhide=["build", "node_modules"])
+    assert hidden(me, walked=["~/secrets", "~/node_modules"]) == {".env", "~/secrets/"}
+
+
+def test_an_unhide_of_the_projects_own_path_spares_all_of_it(me):
+    files(me, ".env")
+    assert hidden(me, usual=True, unhide=["~/work"]) == set()
+
+
+def test_what_is_not_searched_does_not_count_towards_the_limit(me):
+    files(me, *(f"{top}/{n}" for top in (".git", "node_modules") for n in range(9)))
+    policy(me, hide=".env", unhide="node_modules", walk_limit=2)
+    assert hidden(me) == set()
+
+
+def test_a_named_file_shows_through_a_hidden_folder(me):
+    files(me, ".git/keys/a", ".git/keys/b")
+    assert hidden(me, hide=[".git/keys"], named=["./.git/keys/a"]) == {".git/keys/b"}
+
+
 def test_a_folder_too_deep_to_name_is_hidden_whole(me):
     me.call("bash", "-c", f"for n in {{1..20}}; do mkdir {'d' * 250}; cd d*; done; touch .env")
     (found,) = hidden(me, usual=True)
@@ -201,11 +299,43 @@ def test_more_than_200_masks_are_refused_unless_git_may_have_them(me):
     assert len(hidden(me, usual=True)) == 201
 
 
+def test_with_no_folder_to_blame_the_refusals_name_none(me):
+    files(me, *(f"{n}.pem" for n in range(201)))
+    assert "move them into one folder" in refusal(me, usual=True)
+    policy(me, walk_limit=200)
+    assert "largest" not in refusal(me, usual=True)
+
+
+@pytest.mark.parametrize(("count", "least"), [(1500, "1,500"), (2500, "2,001")])
+def test_more_than_a_verdict_holds_is_refused_before_git_is_asked(me, count, least):
+    files(me, *(f"keys/{n}.pem" for n in range(count)), ".git")
+    policy(me, walk_limit=5000)
+    assert f"{least} or more" in refusal(me, usual=True)
+
+
+def test_where_the_index_is_elsewhere_the_count_is_left_to_the_daemon(me):
+    files(me, *(f"keys/{n}.pem" for n in range(201)), ".git")
+    assert len(hidden(me, usual=True)) == 201
+    me.path("./.git").unlink()
+    me.git("init", "-q")
+    me.git("add", "keys/0.pem")
+    files(me, "keys/more.pem")
+    assert "201 or more" in refusal(me, usual=True)
+
+
 @pytest.mark.parametrize("pattern", ["../x", "~other", "$UNSET_NAME/x", "[z-a]", "${"])
 def test_a_bad_pattern_is_invalid(me, pattern):
     assert pattern in refusal(me, INVALID, hide=[pattern])
     policy(me, unhide=pattern)
     assert pattern in refusal(me, INVALID)
+
+
+def test_an_index_that_shortens_its_names_may_list_any(me):
+    files(me, "a")
+    me.commit_project()
+    assert not masking.may_list(me.path("./.git/index").read_bytes(), [], b"other")
+    me.git("update-index", "--index-version", "4")
+    assert masking.may_list(me.path("./.git/index").read_bytes(), [], b"other")
 
 
 def test_the_line_names_the_nearest_first_and_is_printable():
@@ -222,3 +352,11 @@ def test_a_lone_star_matches_as_wcmatch_has_it(start, end, name):
     ((glob,),) = of_names(text := f"{start}*{end}")
     for each in {name, start + end, start + name + end, start + end[1:]} - {"", ".", ".."}:
         assert glob.matches(each) == fnmatch.fnmatch(each, text, flags=fnmatch.DOTMATCH)
+
+
+def test_the_short_form_searches_the_project_alone(me):
+    files(me, ".env")
+    rules = Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
+    assert [h.path for h in hiding.hidden_in(str(me.project), rules, True)] == [
+        f"{me.project}/.env"
+    ]

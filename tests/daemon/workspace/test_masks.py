@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.fs import nofollow
 from mintask_shared.protocol.verdict import Hidden
 from mintask_shared.state.store import Store
 from mintaskd.workspace import masks
@@ -14,15 +15,15 @@ from mintaskd.workspace.masks import Masks
 from tests.support.account import Link, bwrap
 
 
-def masks_for(me, names, top=None):
+def masks_for(me, names, top=None, also=()):
     top = top or me.project
     hidden = [Hidden(str(top / name), not name.endswith("/")) for name in names]
-    return Masks(Store(), bwrap(), hidden, [str(top)], str(me.home))
+    return Masks(Store(), bwrap(), hidden, [str(path) for path in (top, *also)], str(me.home))
 
 
-def seen(me, *names, top=None, warns=False):
+def seen(me, *names, top=None, also=(), warns=False):
     """What a box would read at each masked path. A name that ends in / is a folder."""
-    with masks_for(me, names, top) as made:
+    with masks_for(me, names, top, also) as made:
         found = {
             os.path.relpath(mask.path, top or me.project): mask.stand_in
             and contents(me.state.joinpath(*made.stage, mask.stand_in))
@@ -35,10 +36,10 @@ def seen(me, *names, top=None, warns=False):
 
 def contents(path):
     if path.is_symlink():
-        return Link(path.readlink())
+        return f"-> {path.readlink()}"
     if path.is_dir():
         return {inner.name: contents(inner) for inner in path.iterdir()}
-    return path.read_bytes().decode()
+    return path.read_bytes().decode() + ("*" if os.access(path, os.X_OK) else "")
 
 
 @pytest.fixture
@@ -67,8 +68,9 @@ def test_a_folder_has_only_what_the_index_has(me):
     me.make({"./s/README": "read", "./s/deep/run": "#!/bin/sh", "./s/to": Link("README")})
     me.make({"./s2/other": ""})
     me.commit_project()
+    me.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},s/module")
     me.make({"./s/README": "SECRET", "./s/deep/token": "SECRET"})
-    wanted = {"README": "read", "deep": {"run": "#!/bin/sh"}, "to": "README"}
+    wanted = {"README": "read", "deep": {"run": "#!/bin/sh*"}, "to": "-> README", "module": {}}
     assert seen(me, "s/") == {"s": wanted}
 
 
@@ -122,6 +124,64 @@ def test_a_linked_worktree_and_a_submodule_have_their_own_index(edited):
     assert seen(edited, "sub/a.key") == {"sub/a.key": "sample\n"}
 
 
+def test_a_tree_is_known_by_the_repository_that_it_lies_in_or_that_names_it(edited):
+    edited.make({"./code/b.key": "inner"})
+    edited.git("add", "code")
+    edited.make({"./code/b.key": "SECRET"})
+    assert seen(edited, "b.key", top=edited.path("./code")) == {"b.key": "inner"}
+    apart = edited.path("apart")
+    edited.git("init", "-q", f"--separate-git-dir={apart}")
+    assert seen(edited, "a.key", also=[apart]) == {"a.key": "sample\n"}
+    edited.git("config", "core.worktree", str(edited.project))
+    assert seen(edited, "a.key") == {"a.key": "sample\n"}
+
+
+def test_objects_from_elsewhere_count_if_the_box_has_them(edited):
+    clone, lender = edited.path("~/clone"), edited.path("./.git")
+    edited.git("clone", "-q", "--shared", ".", str(clone))
+    edited.make({"~/clone/a.key": "SECRET", "~/clone/.git/objects/info/gone": ""})
+    with open(clone / ".git/objects/info/alternates", "a") as alternates:
+        alternates.write(f"{clone}/missing\n")
+    assert seen(edited, "a.key", top=clone, also=[lender]) == {"a.key": "sample\n"}
+    edited.make({"~/clone/.git/commondir": str(lender)})
+    assert seen(edited, "a.key", top=clone, also=[lender]) == {"a.key": "sample\n"}
+
+
+@pytest.mark.parametrize("part", [".git/index", ".git/objects/", ".git/objects/info/"])
+def test_a_hidden_part_of_a_repository_is_not_read(edited, part):
+    assert seen(edited, "a.key", part)["a.key"] is None
+
+
+def test_objects_in_a_hidden_folder_are_not_borrowed(edited):
+    edited.make({"./vault/token": ""})
+    edited.call("sh", "-c", "mv .git/objects vault; mkdir -p .git/objects/info")
+    edited.make({"./.git/objects/info/alternates": "../../vault/objects"})
+    assert seen(edited, "a.key") == {"a.key": "sample\n"}
+    assert seen(edited, "a.key", "vault/")["a.key"] is None
+
+
+def test_a_copy_is_given_the_same_stand_in(edited):
+    edited.make({"./.env": "SECRET"})
+    with masks_for(edited, ["a.key", ".env"]) as made:
+        assert made.open_stand_in(Hidden(f"{edited.project}/.env", True)) is None
+        handle = made.open_stand_in(Hidden(f"{edited.project}/a.key", True))
+        assert handle is not None
+        with nofollow.closing(handle):
+            assert nofollow.read_regular(handle, 100) == b"sample\n"
+
+
+@pytest.mark.parametrize("name", [b"s/../xx", b"s/.git/x"])
+def test_a_name_that_no_checkout_would_write_is_refused(me, name):
+    harmless = b"s/" + b"x" * (len(name) - 2)
+    me.make({f"./{harmless.decode()}": "content"})
+    me.commit_project()
+    index = me.path("./.git/index")
+    index.write_bytes(index.read_bytes().replace(harmless, name))
+    with pytest.raises(Failure) as refused:
+        seen(me, "s/")
+    assert "no checkout would write" in refused.value.problems[0].cause
+
+
 def test_many_repositories_are_each_asked(me):
     for number in range(18):  # Landlock stacks sixteen deep at most.
         me.make({f"./{number}/a.key": str(number)})
@@ -170,7 +230,8 @@ def test_a_damaged_index_gives_empty_masks_and_a_warning(edited):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("link", "is a link"), ("gone", "No such"), ("code", "no longer a file")]
+    ("name", "words"),
+    [("link", "is a link"), ("gone", "No such"), ("code", "longer a file"), ("a.key/", "a folder")],
 )
 def test_what_cannot_be_masked_is_refused(edited, name, words):
     edited.make({"./link": Link("a.key")})
@@ -198,6 +259,19 @@ def test_a_huge_stand_in_is_refused(edited, monkeypatch):
     with pytest.raises(Failure) as refused:
         seen(edited, "a.key")
     assert "limit of 1 MiB" in refused.value.problems[0].cause
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "value"), [(asking, "LARGEST_ANSWER", 1500), (masks, "MOST_STAND_INS", 1)]
+)
+def test_the_limits_are_for_all_repositories_together(me, monkeypatch, module, limit, value):
+    monkeypatch.setattr(module, limit, value)
+    for top in "ab":
+        me.make({f"./{top}/a.key": "x" * 1000})
+        me.call("sh", "-c", f"cd {top}; git init -q; git add .")
+    assert seen(me, "a/a.key") == {}
+    with pytest.raises(Failure, match="cannot hide the files"):
+        seen(me, "a/a.key", "b/a.key")
 
 
 def test_a_repository_that_makes_git_wait_is_refused(edited, monkeypatch):

@@ -51,7 +51,7 @@ class Locator:
             tree = os.path.dirname(tree)
         return None
 
-    def is_hidden(self, path: str) -> bool:
+    def _is_hidden(self, path: str) -> bool:
         return any(paths.within(path, hidden) for hidden in self._hidden)
 
     def _is_shown(self, path: str) -> bool:
@@ -76,7 +76,7 @@ class Locator:
         ):
             return None
         objects = tuple(self._object_folders(f"{common}/objects"))
-        if self.is_hidden(own) or not objects:
+        if self._is_hidden(f"{own}/index") or not objects:
             return None
         return Repository(tree, own, objects, bool(_SHA256.search(settings)))
 
@@ -84,7 +84,7 @@ class Locator:
         folders = [first]
         for folder in folders:
             holds_hidden = any(paths.within(path, folder) for path in self._hidden)
-            if holds_hidden or self.is_hidden(folder) or not os.path.isdir(folder):
+            if holds_hidden or self._is_hidden(folder) or not os.path.isdir(folder):
                 continue
             yield folder
             for line in _text(f"{folder}/info/alternates").splitlines()[:_MOST_OBJECT_FOLDERS]:
