@@ -18,6 +18,10 @@ _CHUNK = 8 << 20
 Advance = Callable[[int, int], None]
 
 
+def unheard(entries: int, size: int) -> None:
+    """The Advance of work that nobody waits for."""
+
+
 class _Level(NamedTuple):
     source: int
     target: int

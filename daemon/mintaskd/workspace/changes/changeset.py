@@ -1,0 +1,123 @@
+"""What one tree has changed, as files and repositories, and bringing some of that to the other."""
+
+from collections.abc import Collection, Sequence
+
+from mintask_shared.base.errors import Failure
+from mintask_shared.protocol.changes import CONFLICT
+from mintaskd.workspace.changes import gitfiles
+from mintaskd.workspace.changes.carrying import carry
+from mintaskd.workspace.changes.comparison import Comparison, Difference
+from mintaskd.workspace.changes.repository import Repository
+from mintaskd.workspace.changes.trees import ABSENT, Side, child, lies_in_any
+
+_MOST_NAMED_BYTES = 1 << 20
+
+
+class Changes:
+    def __init__(self, trees: Comparison) -> None:
+        self.trees = trees
+        self.found = trees.differences()
+        self.files: list[Difference] = []
+        self.withheld: list[
+            str
+        ] = []  # What would tell the host's git what to run or where to look.
+        from_a_box = trees.source.side is Side.BOX
+        owners = gitfiles.Owners(trees.source, trees.target)
+        heads = (*trees.heads, *(child(folder, "HEAD") for folder in trees.base.refs))
+        shares: dict[str, list[Difference]] = {
+            owner: [] for owner in map(owners.of, heads) if owner is not None
+        }
+        for step in self.found:
+            if (owner := owners.of(step.path)) is not None:
+                shares.setdefault(owner, []).append(step)
+            elif from_a_box and step.new is not ABSENT and gitfiles.is_dot_git(step.path):
+                self.withheld.append(step.path)
+            else:
+                self.files.append(step)
+        self.repositories = [Repository(trees, path, shares[path]) for path in sorted(shares)]
+        self.withheld += [path for each in self.repositories for path in each.withheld]
+
+    @property
+    def moving(self) -> list[Repository]:
+        return [each for each in self.repositories if each.is_moving]
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.moving)
+
+    def under(self, paths: Collection[str]) -> tuple[list[Difference], list[Repository]]:
+        """The changes at and beneath these paths. The root stands for all."""
+        if "" in paths:
+            return self.files, self.repositories
+        return (
+            [step for step in self.files if lies_in_any(step.path, paths)],
+            [each for each in self.repositories if lies_in_any(each.path, paths)],
+        )
+
+    def transfer(self, paths: Collection[str] = ("",)) -> "Transfer":
+        return Transfer(self, *self.under(paths))
+
+
+class Transfer:
+    """Some changes, with the folders that they need, and each conflict marked."""
+
+    def __init__(
+        self, changes: Changes, files: Sequence[Difference], repositories: Sequence[Repository]
+    ) -> None:
+        self._changes = changes
+        self._trees = changes.trees
+        self.files = files
+        self.repositories = repositories
+        steps = [*files, *(step for each in repositories for step in each.steps)]
+        self._steps = self._trees.with_folders(steps, changes.files)
+        self._strays = self._trees.strays(self._steps)
+        for step, _ in self._strays:
+            step.conflict = True
+
+    def conflicts(self) -> list[str]:
+        return [
+            *(step.path for step in self.files if step.conflict),
+            *(
+                f"{each.path or '.'} ({', '.join(each.conflicts[:20])})"
+                for each in self.repositories
+                if each.conflicts
+            ),
+        ]
+
+    def without_conflicts(self) -> "Transfer":
+        """A repository in which the target has moved no ref has nothing there worth keeping."""
+        repositories = [
+            each
+            for each in self.repositories
+            if not any(step.conflict for step in each.steps)
+            and not (each.conflicts and any(folder.target_has_moved for folder in each.folders))
+        ]
+        files = [step for step in self.files if not step.conflict]
+        return Transfer(self._changes, files, repositories)
+
+    def carry(self) -> None:
+        """The source's version wins any conflict."""
+        if self._strays and self._trees.target.side is Side.HOST:
+            raise conflict(
+                "nothing was applied",
+                "a folder is to be replaced, and these files in it are the project's own",
+                "even --force deletes none of them; move them away first",
+                [path for _, path in self._strays],
+            )
+        for each in self.repositories:
+            each.check_idle()
+        for each in self.repositories:
+            each.begin()
+        carry(self._trees, self._steps)
+        for each in self.repositories:
+            each.finish()
+
+
+def conflict(subject: str, cause: str, fix: str, paths: Sequence[str]) -> Failure:
+    named: list[str] = []
+    room = _MOST_NAMED_BYTES
+    for path in paths:
+        if (room := room - len(ascii(path))) < 0:
+            named.append(f"and {len(paths) - len(named):,} more")
+            break
+        named.append(path)
+    return Failure.of(CONFLICT, subject, cause, f"{fix}. The paths:", *named)

@@ -1,0 +1,51 @@
+"""The record of a project's waiting set, which says whether work waits without comparing trees."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from mintask_shared.base.errors import UNDECODABLE, Failure
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.state.store import RECORD, Store, project_way
+
+FOLDER = "changes"
+VERSION = 1
+REMINDER = "changes from a reviewed run wait, and this run does not see them: mintask changes"
+
+
+class _Versioned(Struct, frozen=True):
+    version: int
+
+
+class WaitingRecord(Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    workspace: Literal["overlay", "copy"]
+    has_changes: bool
+
+
+def way_of(project: str) -> tuple[str, ...]:
+    return *project_way(project), FOLDER
+
+
+def read(store: Store, folder: int, project: str) -> WaitingRecord:
+    way = (*way_of(project), RECORD)
+    data = store.read_file(folder, *way)
+    try:
+        if (version := msgspec.json.decode(data, type=_Versioned).version) != VERSION:
+            cause = f"its format is version {version}, which needs another release of mintask"
+            raise store.damaged(cause, *way)
+        return msgspec.json.decode(data, type=WaitingRecord)
+    except UNDECODABLE as error:
+        raise store.damaged(f"it is damaged: {error}", *way) from None
+
+
+def is_waiting(store: Store, project: str) -> bool:
+    """A set that cannot be read may hold work, so it counts."""
+    try:
+        with closing(store.open(*way_of(project))) as folder:
+            return read(store, folder, project).has_changes
+    except FileNotFoundError:
+        return False
+    except (Failure, OSError):
+        return True
