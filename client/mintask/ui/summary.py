@@ -1,0 +1,112 @@
+"""Waiting changes in words: the list, the summary after a run, and the question."""
+
+import os
+import termios
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from mintask.ui import console, prompt
+from mintask_shared.base.report import paint
+from mintask_shared.base.text import printable
+from mintask_shared.protocol.changes import Change, Verb
+
+_LETTERS = {"added": ("A", "32"), "modified": ("M", "33"), "deleted": ("D", "31")}
+_MOST_MARKED = 40
+_MOST_OTHERS = 12
+_MOST_MARKED_IN_A_FOLDER = 3
+_LONGEST_PATH = 200
+
+_ANSWERS: dict[str, Verb | None] = {
+    **dict.fromkeys(("a", "apply"), "apply"),
+    **dict.fromkeys(("d", "diff"), "diff"),
+    **dict.fromkeys(("", "k", "keep"), None),
+    "discard": "discard",
+}
+
+
+def as_json(change: Change) -> dict[str, object]:
+    path = os.fsdecode(change.path)
+    return {"path": path, "change": change.how, "conflict": change.conflict, "marks": change.marks}
+
+
+def listing(changes: Sequence[Change]) -> str:
+    colour = console.has_colour(1)
+    return "".join(_line(change, colour) + "\n" for change in sorted(changes, key=_order))
+
+
+def summary(changes: Sequence[Change]) -> str:
+    counts = Counter(change.how for change in changes)
+    counted = ", ".join(f"{counts[how]:,} {how}" for how in _LETTERS if how in counts)
+    folded = sorted(_folded(changes), key=_order)
+    marked = [change for change in folded if change.marks]
+    lines = [f"mintask: the box's changes have not reached the project: {counted}"]
+    if marked:
+        lines += ["  could run on the host:", *_lines(marked, _MOST_MARKED)]
+    if others := folded[len(marked) :]:
+        lines += [*["  others:"] * bool(marked), *_lines(others, _MOST_OTHERS)]
+    return "".join(line + "\n" for line in lines)
+
+
+def _order(change: Change) -> tuple[bool, bytes]:
+    return not change.marks, change.path.replace(b"/", b"\0")
+
+
+def _folded(changes: Sequence[Change]) -> Iterator[Change]:
+    """One line for a folder that is new or gone, though a few marked files keep their own."""
+    folders: dict[bytes, list[Change]] = {}
+    for change in changes:
+        if change.whole:
+            folders.setdefault(change.path[: change.whole], []).append(change)
+        else:
+            yield change
+    for folder, inside in folders.items():
+        marked = [change for change in inside if change.marks]
+        detail = f"{len(inside):,} path{'s' * (len(inside) > 1)}"
+        if len(marked) > _MOST_MARKED_IN_A_FOLDER:
+            detail += f", {len(marked):,} marked"
+        else:
+            yield from marked
+            if len(marked) == len(inside):
+                continue
+            marked = []
+        marks = tuple(dict.fromkeys(mark for change in marked for mark in change.marks))
+        conflict = any(change.conflict for change in inside)
+        yield Change(folder, inside[0].how, conflict, marks, is_folder=True, detail=detail)
+
+
+def _lines(changes: Sequence[Change], most: int) -> Iterator[str]:
+    """What does not fit is taken from additions first, since they destroy nothing."""
+    shown = sorted(changes, key=lambda change: (not change.conflict, change.how == "added"))[:most]
+    colour = console.has_colour()
+    for change in sorted(shown, key=_order):
+        if len(path := change.path) > _LONGEST_PATH:
+            path = path[: _LONGEST_PATH // 2] + b"..." + path[-_LONGEST_PATH // 2 :]
+        yield "    " + _line(replace(change, path=path), colour)
+    if more := len(changes) - len(shown):
+        yield f"    and {more:,} more, which `mintask changes` lists"
+
+
+def _line(change: Change, colour: bool) -> str:
+    letter, style = _LETTERS[change.how]
+    words = [
+        paint(letter, style, colour),
+        printable(os.fsdecode(change.path)) + "/" * change.is_folder,
+    ]
+    if change.detail:
+        words.append(f" ({printable(change.detail)})")
+    if change.marks:
+        words.append(paint(f" [{', '.join(change.marks)}]", "1;35", colour))
+    if change.conflict:
+        words.append(paint(" conflict: the project has changed too", "1;31", colour))
+    return " ".join(words)
+
+
+def ask() -> Verb | None:
+    """What to do with them. None is to keep them waiting."""
+    termios.tcflush(0, termios.TCIFLUSH)  # What was typed at the task is no answer.
+    cue = "a apply, d diff, k keep, or discard (in full) [a/d/K/discard]: "
+    while (answer := prompt.read_line(cue)) not in _ANSWERS:
+        console.err("Type one of those, then Enter.\n")
+    return _ANSWERS[answer]
