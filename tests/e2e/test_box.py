@@ -269,7 +269,7 @@ def test_a_tool_that_only_the_host_has_gets_both_cures(me, action):
     said = me.complaint(127, env=env)
     assert "~/.env-manager/shims/tool" in said
     assert 'patch.dir."~/.env-manager" = "ro"' in said
-    me.policy("[box]\n" + next(line for line in said.splitlines() if "read_only =" in line))
+    me.policy("[box]\n" + said[said.index("read_only =") :])
     assert me.output(env=env) == "found\n"
 
 

@@ -8,10 +8,10 @@ from mintask.commands.places import project_root as project_root
 from mintask.commands.places import working_folder
 from mintask.gate.case import Case
 from mintask.gate.judgement import Judgement
-from mintask.ui import console, refusals
+from mintask.ui import console, hints, refusals
 from mintask.ui.approval import Refusal, approve
 from mintask_shared.base import paths, places
-from mintask_shared.base.errors import NOT_FOUND, USAGE, Failure
+from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import Lane
@@ -81,9 +81,5 @@ def caller(judgement: Judgement, flags: Options, task: Task | None) -> wire.Call
 
 def explain_exit(code: int, task: Task | None, judgement: Judgement, words: Sequence[str]) -> None:
     """After a failure, say what the box lacked that the host has."""
-    if code == NOT_FOUND and task and task.action != "echo":
-        from mintask.ui import toolchains
-
-        console.say(*toolchains.missing_from_box(task, words, judgement))
-    for line in refusals.git_absent(judgement) if code else ():
-        console.remark(line)
+    attempt = hints.Attempt(judgement, task, words if task else None, judgement.case.project)
+    hints.after_run(attempt, wire.Outcome(code))

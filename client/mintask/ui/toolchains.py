@@ -1,123 +1,208 @@
-"""Tools that the host's PATH has and a box would not see."""
+"""What a box would have to be given, for a program of the host's to run in it."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from mintask.gate.judgement import Judgement
+from msgspec import Struct
+
 from mintask.gate.judging import Gate
 from mintask.policy.rules import Rules
+from mintask.ui.boxview import View
 from mintask_shared.base import paths, places
-from mintask_shared.base.errors import Failure, Problem
-from mintask_shared.base.modes import Access, Kind
 from mintask_shared.base.text import toml_string
-from mintask_shared.fs import keys
-from mintask_shared.tasks import arguments, placeholders
-from mintask_shared.tasks.task import Task, spell_patch
+from mintask_shared.fs import keys, links, nofollow
 
-_MOST_HINTS = 3
-# A word at the start of a command, past any keywords and assignments. It need only be a guess.
-_COMMAND = (
-    r"(?:^|[;&|({`])[ \t]*+"
-    r"(?:(?:if|then|elif|else|do|while|until|exec|time|env|command|!|\w+=\S*+)[ \t]++)*+"
-    r"([\w./~+-]+)"
-)
+INTERPRETERS = ("python", "python3")
+HOMES = ("RUSTUP_HOME",)  # Variables without which a toolchain does not find its own parts.
+
+_USUAL_ENVIRONMENTS = (".venv", "venv")
+_BESIDE_BIN = ("lib", "lib64", "libexec", "include", "versions")
+_MOST_INTERPRETERS = 5  # In a row, as the kernel has it.
+_LONGEST_FIRST_LINE = 256
 
 
-def _search_path() -> list[str]:
-    entries = os.environ.get("PATH", "").split(":")
-    absolute = (
-        paths.join(paths.segments(os.path.normpath(e))) for e in entries if e.startswith("/")
-    )
-    return list(dict.fromkeys(absolute))
+class Need(Struct, frozen=True):
+    """A path for `[box] read_only`."""
+
+    path: str
+    is_projects: bool = False  # A project's link or script chose it, so it is for no other.
 
 
-def _is_seen(path: str, mounted: Sequence[str]) -> bool:
-    return all(
-        places.is_system(form) or any(paths.within(form, folder) for folder in mounted)
-        for form in (path, os.path.realpath(path))
-    )
+def search_path() -> list[str]:
+    entries = (entry for entry in os.environ.get("PATH", "").split(":") if entry.startswith("/"))
+    return list(dict.fromkeys(map(normal, entries)))
 
 
-def _toolchain(folder: str, home: str) -> list[str]:
-    """What the programs in one folder need, which is often more than the folder."""
-    parent, name = os.path.split(folder)
-    if folder == f"{home}/.cargo/bin":  # Not ~/.cargo, which holds a registry token.
-        return [folder, *filter(os.path.isdir, [f"{home}/.rustup"])]
-    if parent in ("/", home, f"{home}/.local"):
-        return [folder]
-    has_more = any(os.path.isdir(f"{parent}/{part}") for part in ("lib", "libexec", "versions"))
-    return [parent if name == "shims" or (name == "bin" and has_more) else folder]
+def normal(path: str) -> str:
+    return paths.join(paths.segments(os.path.normpath(path)))
 
 
-def unseen(rules: Rules, project: str | None = None) -> list[str]:
-    """Paths for [box] read_only that would bring in the folders on PATH that a box lacks."""
-    listed = [keys.expand(rule.text, rules.home) for rule in rules.listed("box", "read_only")]
-    mounted = [*listed, *map(os.path.realpath, listed), *filter(None, [project])]
-    hidden = (f for f in _search_path() if os.path.isdir(f) and not _is_seen(f, mounted))
-    wanted = list(dict.fromkeys(path for f in hidden for path in _toolchain(f, rules.home)))
-    gate = Gate(rules)
-
-    def can_be_listed(path: str) -> bool:
-        decided = gate.box_path(path)
-        return decided.outcome == "allowed" and not keys.key_fault(path) and path.isprintable()
-
-    usable = list(filter(can_be_listed, wanted))
-    outermost = (p for p in usable if not any(p != o and paths.within(p, o) for o in usable))
-    return [rules.abbreviate(path) for path in outermost]
+def which(name: str, folders: Iterable[str]) -> str | None:
+    return next(filter(places.is_program, (f"{folder}/{name}" for folder in folders)), None)
 
 
-def read_only_line(paths: Sequence[str], rules: Rules) -> str:
+def unseen(rules: Rules) -> list[str]:
+    """What every project's boxes lack, as keys for `[box] read_only`."""
+    needs = Toolchains(rules, None, View.of_policy(rules, None)).of_machine()
+    return [rules.abbreviate(need.path) for need in needs]
+
+
+def read_only_line(new: Iterable[str], rules: Rules, project: str | None = None) -> str:
     """The whole key, with what it already lists, since TOML allows it once."""
-    kept = [rule.text for rule in rules.listed("box", "read_only") if rule.project is None]
-    return f"read_only = [{', '.join(map(toml_string, dict.fromkeys([*kept, *paths])))}]"
+    kept = (rule.text for rule in rules.listed("box", "read_only") if rule.project == project)
+    return f"read_only = [{', '.join(map(toml_string, dict.fromkeys([*kept, *new])))}]"
 
 
-def missing_from_box(task: Task, words: Sequence[str], judgement: Judgement) -> list[Problem]:
-    rules = judgement.rules
-    given = [d for d in judgement.decisions if d.outcome == "allowed" and d.resolved]
-    mounted = [judgement.case.project, *(form.name for d in given for form in d.forms)]
-    hints = []
-    for name in dict.fromkeys(_commands(task, words)):
-        if "/" in name:
-            candidates = [os.path.join(judgement.case.project, os.path.expanduser(name))]
-        else:
-            candidates = [f"{folder}/{name}" for folder in _search_path()]
-        found = [os.path.normpath(path) for path in candidates if places.is_program(path)]
-        if found and not any(_is_seen(path, mounted) for path in found):
-            hints.append(_hint(name, found[0], mounted, rules))
-        elif not found and task.action == "exec":
-            fix = "install it on the host, or correct the task"
-            hints.append(Problem(f"{name} was not found", "the host does not have it either", fix))
-        if len(hints) == _MOST_HINTS:
-            break
-    return hints
+class Toolchains:
+    def __init__(self, rules: Rules, project: str | None, view: View) -> None:
+        self._rules = rules
+        self._project = project
+        self._view = view
+        self._gate = Gate(rules)
+        self._homes = {*rules.homes, *(f"{home}/.local" for home in rules.homes)}
+
+    def of_machine(self) -> list[Need]:
+        """For all that is on PATH, and for the project's virtual environment."""
+        folders = search_path()
+        needs: list[Need] = []
+        for folder in filter(os.path.isdir, folders):
+            if not (self._view.reaches(folder) or self._is_steered(folder)):
+                needs += self._on_the_way(folder, is_folder=True)
+            with suppress(OSError):
+                for name in sorted(os.listdir(folder)):
+                    needs += self._of_program(f"{folder}/{name}", folders)
+        for program in self.interpreters():
+            needs += self._of_program(program, folders)
+        return self.listable(needs)
+
+    def interpreters(self) -> list[str]:
+        folders = [f"{self._project}/{name}/bin" for name in _USUAL_ENVIRONMENTS]
+        return [f"{bin}/{name}" for bin in folders for name in INTERPRETERS if self._project]
+
+    def of_program(self, program: str, folders: Sequence[str]) -> list[Need]:
+        return self.listable(self._of_program(program, folders))
+
+    def of_file(self, path: str) -> list[Need]:
+        """For a file or folder that needs nothing beside it."""
+        if self._view.reaches(path) or self._is_steered(path):
+            return []
+        return [Need(stop) for stop in _spellings(path) if not self._view.holds(stop)][:1]
+
+    def listable(self, needs: Iterable[Need]) -> list[Need]:
+        """The fewest that cover them all, less any that the gate would refuse."""
+        usable = dict.fromkeys(need for need in dict.fromkeys(needs) if self._can_be_listed(need))
+
+        def is_covered(need: Need) -> bool:
+            wider = (
+                Need(p, s) for p in paths.upwards(need.path) for s in {False, need.is_projects}
+            )
+            return any(other != need and other in usable for other in wider)
+
+        return [need for need in usable if not is_covered(need)]
+
+    def _can_be_listed(self, need: Need) -> bool:
+        if keys.key_fault(need.path) or not need.path.isprintable():
+            return False
+        if need.is_projects and self._project is None:
+            return False
+        return self._gate.box_path(need.path).outcome == "allowed"
+
+    def _of_program(self, path: str, folders: Sequence[str]) -> Iterator[Need]:
+        program: str | None = path
+        is_projects = False
+        for _ in range(_MOST_INTERPRETERS):
+            if program is None or not places.is_program(program):
+                return
+            is_projects |= self._is_steered(program)
+            if not self._view.reaches(program):
+                yield from self._chosen(program) if is_projects else self._on_the_way(program)
+            program = _interpreter_of(program, folders)
+
+    def _is_steered(self, path: str) -> bool:
+        """Whether a project has a say in where it leads. An environment may be kept anywhere."""
+        way = links.resolve_or_keep(path)
+        return any(
+            (self._project is not None and paths.within(stop, self._project))
+            or any(map(_is_an_environments, (stop, os.path.dirname(stop))))
+            for stop in (normal(path), *(link.path for link in way.links), way.path)
+        )
+
+    def _on_the_way(self, path: str, *, is_folder: bool = False) -> Iterator[Need]:
+        on_path = os.environ.get("PATH", "").split(":")
+        for stop in _spellings(path):
+            folder = stop if is_folder else os.path.dirname(stop)
+            if self._view.holds(stop):
+                continue
+            # A link to one script in ~/Documents or ~/.ssh is no reason to show the rest.
+            is_personal = not self._homes.isdisjoint((folder, os.path.dirname(folder)))
+            if is_personal and not (is_folder or folder.endswith("/bin") or folder in on_path):
+                yield Need(stop)
+            else:
+                yield from map(Need, self._installation(folder))
+
+    def _installation(self, folder: str) -> list[str]:
+        """What the programs in one folder need, which is often more than the folder."""
+        parent, name = os.path.split(folder)
+        if parent.endswith("/.cargo") or os.path.exists(f"{folder}/rustup"):
+            # Not the parent, which holds a registry's token.
+            return [folder, os.environ.get("RUSTUP_HOME") or f"{self._rules.home}/.rustup"]
+        has_more = any(os.path.isdir(f"{parent}/{part}") for part in _BESIDE_BIN)
+        is_whole = name == "shims" or (name == "bin" and has_more)
+        return [parent if is_whole and parent not in ("/", *self._homes) else folder]
+
+    def _chosen(self, program: str) -> Iterator[Need]:
+        """A project can lead anywhere, so it gets only what is plainly a program's."""
+        stops = list(_spellings(program))
+        if not os.path.dirname(stops[-1]).endswith("/bin"):
+            return
+        for stop in stops:
+            folder = os.path.dirname(stop)
+            parent = os.path.dirname(folder)
+            if self._view.holds(stop):
+                continue
+            if not folder.endswith("/bin"):
+                wanted = [stop]
+            elif parent in ("/", *self._homes):
+                wanted = [folder]
+            elif _is_a_python(parent):
+                wanted = [parent]
+            else:
+                wanted = [folder, *(f"{parent}/{part}" for part in _BESIDE_BIN)]
+            yield from (Need(path, is_projects=True) for path in wanted)
 
 
-def _commands(task: Task, words: Sequence[str]) -> Iterator[str]:
+def _is_an_environments(folder: str) -> bool:
+    is_pythons = folder.endswith("/bin") and os.path.lexists(f"{folder[:-4]}/pyvenv.cfg")
+    return is_pythons or folder.endswith("/node_modules/.bin")
+
+
+def _is_a_python(prefix: str) -> bool:
+    with suppress(OSError):
+        return any(name.startswith(("python3", "pypy")) for name in os.listdir(f"{prefix}/lib"))
+    return False
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """The path, and the path again after each link on its way."""
+    yield (path := normal(path))
+    for link in links.resolve_or_keep(path).links:
+        if paths.within(path, link.path):
+            folder = os.path.dirname(link.path)
+            yield (path := normal(os.path.join(folder, link.target, *paths.below(path, link.path))))
+
+
+def _interpreter_of(program: str, folders: Sequence[str]) -> str | None:
+    """What its #! line names, or has `env` look for."""
     try:
-        values = arguments.bind(task, words).values
-    except Failure:
-        return  # A session's copy of the task may take other arguments than the project's.
-    if task.action == "exec":
-        yield from placeholders.fill_word(task.template[0], values)[:1]
-    else:
-        yield from re.findall(_COMMAND, placeholders.fill(task.template[0], values), re.MULTILINE)
-
-
-def _hint(name: str, path: str, mounted: Sequence[str], rules: Rules) -> Problem:
-    folders = [os.path.dirname(form) for form in (path, os.path.realpath(path))]
-    hidden = [folder for folder in folders if not _is_seen(folder, mounted)]
-    needed = (part for folder in hidden for part in _toolchain(folder, rules.home))
-    paths = [rules.abbreviate(part) for part in dict.fromkeys(needed)]
-    return Problem(
-        f"{name} was not found in the box",
-        f"the host has it at {rules.abbreviate(path)}, which the box does not see",
-        "give it to every box, or to this task alone:",
-        (
-            "# in your policy, under [box]",
-            read_only_line(paths, rules),
-            "# or in the task",
-            *(spell_patch(part, Kind.FOLDER, Access.READ_ONLY) for part in paths),
-        ),
-    )
+        with nofollow.closing(os.open(program, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)) as file:
+            start = os.read(file, _LONGEST_FIRST_LINE)
+    except OSError:
+        return None
+    words = os.fsdecode(start[2:].partition(b"\n")[0].partition(b"\0")[0]).split()
+    if not (start.startswith(b"#!") and words and words[0].startswith("/")):
+        return None
+    if os.path.basename(words[0]) != "env":
+        return words[0]
+    name = next((word for word in words[1:] if not word.startswith("-") and "=" not in word), "")
+    return name if name.startswith("/") else which(name, folders)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from mintask_shared.base.errors import Failure, Problem
 from mintask_shared.fs.nofollow import by_descriptor
-from mintask_shared.state.records import Reason
+from mintask_shared.state.records import Reason, RunRecord
 
 SIZE_LIMIT = 8 << 20
 
@@ -128,10 +128,13 @@ class Probed(Message, frozen=True):
     cuts_off_abstract_sockets: bool
 
 
-class Outcome(Message, frozen=True):
+class Outcome(Message, frozen=True, omit_defaults=True):
     code: int
     problems: tuple[Problem, ...] = ()
     output: str = ""
+    remarks: tuple[str, ...] = ()  # A line each.
+    run_id: str = ""
+    record: RunRecord | None = None
 
     @classmethod
     def of(cls, failure: Failure) -> "Outcome":

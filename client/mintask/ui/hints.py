@@ -1,0 +1,77 @@
+"""A few lines on what a box withheld. They rest on evidence, and never on the task's output.
+
+Every run comes through here, so what only a failure needs is in `evidence`.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from mintask.gate.judgement import Judgement
+from mintask.ui import console
+from mintask_shared.base import paths
+from mintask_shared.base.errors import NO_BOX, TIMED_OUT
+from mintask_shared.protocol import wire
+from mintask_shared.tasks.task import Task
+
+MOST_LINES = 3
+_ENDED_FROM_OUTSIDE = (TIMED_OUT, NO_BOX, 129, 130, 137, 141, 143)  # HUP, INT, KILL, PIPE, TERM
+
+
+class Attempt(Struct, frozen=True):
+    judgement: Judgement
+    task: Task | None
+    words: Sequence[str] | None  # The task's, or without one the command. A shell has none.
+    folder: str  # Where the user stands.
+
+    @property
+    def start(self) -> str:
+        """Where the command starts."""
+        stays = self.task is None or self.task.inherit_cwd
+        return self.folder if stays else self.judgement.case.project
+
+    @property
+    def search_path(self) -> list[str]:
+        """The box's PATH."""
+        own, variables = (self.task.path, self.task.variables) if self.task else ((), ())
+        literal = (v.value for v in variables if v.name == "PATH" and not v.inherit)
+        rest = next(literal, None) or os.environ.get("PATH", "")
+        first = (f"{self.judgement.case.project}/{folder}" for folder in own)
+        return [os.path.normpath(os.path.join(self.start, f)) for f in (*first, *rest.split(":"))]
+
+
+def before_run(attempt: Attempt) -> None:
+    """A swap may not even fail, so it is told first."""
+    if environment := _active_environment(attempt):
+        from mintask.ui import evidence
+
+        for line in evidence.of_a_swap(attempt, environment):
+            console.remark(line)
+
+
+def after_run(attempt: Attempt, outcome: wire.Outcome) -> None:
+    record = outcome.record
+    if outcome.code in (0, *_ENDED_FROM_OUTSIDE) or (record and record.status != "exited"):
+        return
+    from mintask.ui import evidence
+
+    lines = evidence.of_a_failure(attempt, outcome.code, _active_environment(attempt))
+    for line in islice(lines, max(0, MOST_LINES - len(outcome.remarks))):
+        console.remark(line)
+
+
+def _active_environment(attempt: Attempt) -> str | None:
+    """The first Python environment on PATH that is the project's, or that the user activated."""
+    project = attempt.judgement.case.project
+    activated = [os.environ.get("VIRTUAL_ENV")]
+    if os.environ.get("CONDA_DEFAULT_ENV") != "base":  # That one is active in every shell.
+        activated.append(os.environ.get("CONDA_PREFIX"))
+    for prefix in (f.removesuffix("/bin") for f in attempt.search_path if f.endswith("/bin")):
+        if prefix in activated and prefix != sys.prefix:
+            return prefix
+        if paths.within(prefix, project) and os.path.exists(f"{prefix}/pyvenv.cfg"):
+            return prefix
+    return None
