@@ -5,13 +5,13 @@ import re
 import subprocess
 from collections.abc import Callable, Iterator
 
-from mintask.commands import launch, lint
+from mintask.commands import fixes, lint
+from mintask.commands.places import project_root
 from mintask.policy import schema
-from mintask.policy.rules import Rules
 from mintask.transport import daemon
-from mintask.ui import console, toolchains
+from mintask.ui import console, snippet
 from mintask_shared.base import places
-from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
+from mintask_shared.base.errors import INVALID, NO_BOX, USAGE, Failure, Problem, describe
 from mintask_shared.base.report import paint
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
@@ -25,14 +25,25 @@ _COLOURS = {"ok": "32", "warning": "1;33", "FAILED": "1;31"}
 Finding = tuple[str, str | Problem]
 
 
-def doctor(flags: Options) -> int:
+def doctor(flags: Options, fix: bool, yes: bool) -> int:
+    if yes and not fix:
+        cause = "it answers the question that --fix asks"
+        raise Failure.of(USAGE, "--yes needs --fix", cause, "run:", "mintask doctor --fix --yes")
+    root = project_root(flags)
     checks: dict[str, Callable[[], Iterator[Finding]]] = {
         "state folder": _state,
         "bubblewrap and user namespaces": _box,
         "ssh": _ssh,
-        "policy": lambda: _policy(launch.project_root(flags)),
         "Python": _python,
+        "policy": lambda: _policy(root, fix),
     }
+    code = _run(checks)
+    if fix and code != INVALID:
+        fixes.offer(fixes.wanted(schema.load(places.policy_file()), root), flags, yes)
+    return code
+
+
+def _run(checks: dict[str, Callable[[], Iterator[Finding]]]) -> int:
     code = 0
     for topic, check in checks.items():
         try:
@@ -73,7 +84,7 @@ def _state() -> Iterator[Finding]:
 def _box() -> Iterator[Finding]:
     with daemon.connect(Store()) as link:
         request = wire.Probe(places.home(), places.chosen_program("bwrap"))
-        probed: wire.Probed = link.ask(request, wire.Probed)
+        probed = link.ask(request, wire.Probed)
     yield "bubblewrap", f"{probed.version} at {probed.bwrap}"
     if [int(number) for number in re.findall(r"\d+", probed.version)] < _BUBBLEWRAP_WITHOUT_RACE:
         yield (
@@ -110,9 +121,9 @@ def _ssh() -> Iterator[Finding]:
         yield "ssh", f"{said.stderr.partition(',')[0].strip()} at {program}"
 
 
-def _policy(root: str | None) -> Iterator[Finding]:
+def _policy(root: str, will_fix: bool) -> Iterator[Finding]:
     loaded, home = schema.load(places.policy_file()), places.home()
-    warnings = lint.warnings_about(loaded, home)
+    warnings = lint.warnings_about(loaded, home, root)
     if loaded.document is None:
         cause = "nothing is allowed, and nothing is denied for good"
         yield (
@@ -124,14 +135,19 @@ def _policy(root: str | None) -> Iterator[Finding]:
     else:
         yield "policy", f"{loaded.path} is valid"
     yield from (("policy", warning) for warning in warnings)
+    if not will_fix:
+        yield from _tools(fixes.wanted(loaded, root))
 
-    rules = Rules(loaded, home, root)
-    if unseen := toolchains.unseen(rules, root):
-        fix = "if tasks need those tools, put this under [box] in your policy:"
-        line = toolchains.read_only_line(unseen, rules)
-        yield "PATH", Problem("a box cannot see some of it", ", ".join(unseen), fix, (line,))
+
+def _tools(wanted: fixes.Wanted) -> Iterator[Finding]:
+    if wanted.changes:
+        cause = "a box lacks some of what your tools use on this machine"
+        fix = "`mintask doctor --fix` adds this to your policy:"
+        lines = tuple(snippet.as_toml(wanted.changes).splitlines())
+        yield "tools", Problem("some may fail in a box", cause, fix, lines)
     else:
-        yield "PATH", "there is no folder on it to add to [box] read_only"
+        yield "tools", "there is nothing to add to [box]"
+    yield from (("tools", problem) for problem in wanted.left_out)
 
 
 def _python() -> Iterator[Finding]:

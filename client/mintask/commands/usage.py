@@ -232,7 +232,16 @@ COMMANDS: Sequence[Command] = (
             ),
         ),
     ),
-    Command("doctor", "start a real box, and check the set-up", "doctor", "doctor.doctor"),
+    Command(
+        "doctor",
+        "start a real box, and check the set-up",
+        "doctor",
+        "doctor.doctor",
+        [
+            _switch("--fix", "save the [box] lines that this machine needs"),
+            _switch("--yes", "do not ask first"),
+        ],
+    ),
     Command(
         "completions",
         "print a completion script",
