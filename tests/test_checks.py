@@ -36,7 +36,6 @@ def test_each_kind_of_condition_is_taken_out():
         (3, "never: b"): [2, 2, 4, 3],
         (3, "always: b"): [1, 1, 4, 3],
         (4, "never: b"): [1, 2, 3, 3],
-        (4, "never: 3"): [1, 2, 4, None],
     }
 
 

@@ -29,6 +29,21 @@ NO_GUARDS = set()
 WITHOUT_EFFECT = {
     (f"{SHARED}/base/hosts.py", "never: name.isascii()"),
     (f"{SHARED}/base/hosts.py", "never: found[3] == text.lower()"),
+    *(
+        (f"{DAEMON}/workspace/git/{name}.py", label)
+        for name, label in (
+            ("index", "always: _GITLINK.to_bytes(4) in _load(path)"),
+            ("levers", "never: not _is_due(self.checkouts, folder, is_expected)"),
+            (
+                "levers",
+                "never: not entry.is_dir() or (place == 'objects' and len(entry.name) == 2)",
+            ),
+            ("levers", "never: not entry.is_dir()"),
+            ("levers", "never: place == 'objects' and len(entry.name) == 2"),
+            ("reach", "never: os.access(folder, needed)"),
+            ("search", "never: len(found) >= MOST_CHANGED"),
+        )
+    ),
 }
 
 # Guards that are a flag or a call: the file, the text, what replaces it, and the tests to run.

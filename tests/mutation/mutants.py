@@ -28,7 +28,8 @@ def _changes(node):
         case ast.IfExp():
             return [(node.test, False), (node.test, True)]
         case ast.BoolOp(op=ast.Or()):
-            return [(operand, False) for operand in node.values]
+            # A constant there is a default, and guards nothing.
+            return [(each, False) for each in node.values if not isinstance(each, ast.Constant)]
     return []
 
 

@@ -18,7 +18,7 @@ from tests.mutation.trial import Result
 from tests.support.replica import replicate
 
 INSIDE = "--in-the-copy"
-SECONDS_A_TEST = 45
+SECONDS_A_TEST = 30
 WORDS = {
     Result.SURVIVED: "missed by every test",
     Result.CRASHED: "only crashed",

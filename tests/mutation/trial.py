@@ -28,7 +28,7 @@ def run(tests, seconds):
         for stream in (sys.stdout, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
-        if pytest.main(["-q", "--tb=no", "--no-shrinking", *tests], plugins=[judge]):
+        if pytest.main(["--failed-first", "--tb=no", "--no-shrinking", *tests], plugins=[judge]):
             judge.note(Result.CRASHED)
     finally:
         os._exit(judge.result)

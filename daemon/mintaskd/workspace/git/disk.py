@@ -45,9 +45,8 @@ def named_by_pointer(data: bytes) -> str | None:
 
 def gitdir_of(checkout: str) -> str | None:
     """What a folder's `.git` is, or stands for."""
-    entry = follow(checkout, ".git")
-    if entry is None or os.path.isdir(entry):
-        return entry
+    if os.path.isdir(entry := f"{checkout}/.git"):
+        return follow(checkout, ".git")
     named = named_by_pointer(content(entry))
     return follow(checkout, named) if named else None
 

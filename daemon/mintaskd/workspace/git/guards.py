@@ -53,7 +53,7 @@ class Guards:
         survey, self._survey = self._survey, None
         if survey is None:
             return []
-        outcomes = Sweep(survey, self._direct).outcomes if self._direct.mounts else []
+        outcomes = Sweep(survey, self._direct).outcomes
         problems = [_worded(outcome) for outcome in outcomes[:_MOST_NAMED]]
         if more := len(outcomes[_MOST_NAMED:]):
             fix = "list what was moved with: find . -name '*.aside-*'"

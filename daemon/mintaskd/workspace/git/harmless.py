@@ -66,6 +66,6 @@ def is_sparse_config(data: bytes) -> bool:
 
 def of_steps(data: bytes, path: str, earlier: bytes) -> bytes:
     """Without the lines that run a command, unless those were there before the box."""
-    known, plain = set(earlier.split(b"\n")), _LINES[os.path.basename(path)]
+    known, plain = {b"", *earlier.split(b"\n")}, _LINES[os.path.basename(path)]
     lines = data.split(b"\n")
-    return b"\n".join(line for line in lines if not line or line in known or plain.fullmatch(line))
+    return b"\n".join(line for line in lines if line in known or plain.fullmatch(line))

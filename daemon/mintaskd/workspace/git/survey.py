@@ -16,6 +16,7 @@ from mintaskd.workspace.git.reach import Reach
 
 MOST_GITDIRS = 1000
 MOST_FOUND = 64  # In one mount, by the search. The sweep alone sees to any more.
+_BOUNDS = {Origin.WORKSPACE: search.PROJECT, Origin.REPOSITORY: search.Bounds(listed=0, tried=1)}
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE. No file is stamped with an earlier time than it tells.
 
 _surveys: WeakSet["Survey"] = WeakSet()
@@ -57,11 +58,8 @@ class Survey:
     def _search(self, top: str) -> None:
         bind = self._shown.mounts[top]
         found = [folder for folder in search.above(top) if search.holds_repository(folder)]
-        if bind.origin is Origin.REPOSITORY:
-            found.append(top)
-        elif bind.source.kind is Kind.FOLDER:
-            bounds = search.PROJECT if bind.origin is Origin.WORKSPACE else search.PATCH
-            for folder in search.near(top, bounds):
+        if bind.source.kind is Kind.FOLDER:
+            for folder in search.near(top, _BOUNDS.get(bind.origin, search.PATCH)):
                 self.near.append(folder)
                 if search.holds_repository(folder):
                     found.append(folder)

@@ -141,9 +141,8 @@ class Sweep:
         """Git passes a broken `.git` by, and takes whatever repository it finds next."""
         head = f"{gitdir}/HEAD"
         earlier = self._before.contents.get(head, b"")
-        if head not in self._reach or not disk.is_head(earlier):
-            return
-        if not _has_sound_head(gitdir) and disk.exists(f"{gitdir}/config"):
+        is_broken = disk.exists(f"{gitdir}/config") and not _has_sound_head(gitdir)
+        if is_broken and head in self._reach and disk.is_head(earlier):
             self._replace(head, earlier)
 
     def _replace(self, path: str, data: bytes | None = None) -> None:

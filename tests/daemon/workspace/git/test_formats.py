@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mintaskd.workspace.git import config, harmless, index
+from mintaskd.workspace.git import config, harmless, index, survey
 
 PIECES = [
     *(b"[core]", b'[Remote "a\\"B"]', b"[a.B]", b'[a.b "c"]', b"[", b"]", b"\xef\xbb\xbf", b"\0"),
@@ -37,6 +37,10 @@ def test_settings_are_read_and_written_as_git_does(pieces):
     theirs = read_by_git(data if read.is_whole else config.render(read.settings))
     assert theirs == listed(read.settings)
     assert config.parse(config.render(read.settings)) == config.Config(read.settings, True)
+
+
+def test_a_subsection_may_be_written_with_a_dot():
+    assert config.parse(b"[includeIf.x] path = a").values("includeif.*.path") == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,8 @@ def test_gitlinks_are_found_in_each_kind_of_index(repo, me, version):
         "git config splitIndex.maxPercentChange 100",
     ],
 )
-def test_a_gitlink_is_guarded_with_long_hashes_and_in_a_split_index(repo, setup):
+def test_a_gitlink_is_guarded_with_long_hashes_and_in_a_split_index(repo, monkeypatch, setup):
+    monkeypatch.setattr(survey, "MOST_FOUND", 1)
     repo.sh(f"""mkdir -p a/b; {setup}
         git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),a/b/c
         git init -q a/b/c""")
@@ -124,13 +129,14 @@ def forged(*entries, extensions=b"", version=2):
         forged(entry(b"/sub")),
         forged(entry(b"sub", length=1)),
         forged(entry(b"sub"), version=5),
+        forged(entry(b"\1sub", length=3)[:67], version=4),
         forged(entry(b"sub"))[:40],
         forged(entry(b"sub"), extensions=struct.pack(">4sIIII", b"IEOT", 12, 1, 20, 1)),
         forged(entry(b"sub"), extensions=struct.pack(">4sIIII", b"IEOT", 12, 1, 12, 2)),
         forged(entry(b"sub"), extensions=struct.pack(">4sII20x", b"EOIE", 24, 12)),
         forged(entry(b"sub"), extensions=struct.pack(">4sI", b"TREE", 9)),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_index_that_git_could_read_otherwise_is_malformed(tmp_path, data):
     (path := tmp_path / "index").write_bytes(forged(entry(b"sub")))

@@ -138,3 +138,52 @@ def test_a_save_that_failed_is_told_from_one_that_succeeded(repo):
     assert repo.said_after("git config a.b e; touch .git/config.lock; rm .git/config.lock") == [
         "git tried to change .git/config, which is read-only in a box"
     ]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            "mv .git real; ln -s real via; echo gitdir: via > .git",
+            {".git": RO, "via": PIN} | guarded("real"),
+        ),
+        ("mkdir s; echo 'gitdir! ../kept' > s/.git; ln -s s kept", USUAL | {"s/.git": RO}),
+        ("rm -r .git/hooks; ln -s hooks .git/hooks", {".git/config": RO}),
+        ("mkdir s; echo gitdir: ../nowhere > s/.git", USUAL | {"s/.git": RO}),
+        (
+            "mkdir s; cp .git/HEAD s; echo ../.git > s/commondir",
+            USUAL | {"s/commondir": RO},
+        ),
+        (
+            "mkdir -p tree/ours; git config core.worktree ../tree; git config core.hooksPath ours",
+            USUAL | {"tree/ours": RO},
+        ),
+        (
+            "git worktree add -q ../side; ln -s $_ via; echo $PWD/via/.git > .git/w*/s*/gitdir",
+            USUAL
+            | {"via": PIN}
+            | {f".git/worktrees/side/{n}": RO for n in ("gitdir", "commondir")},
+        ),
+        (
+            "ln -s loop loop; git config core.worktree ../loop\n"
+            "printf '.\\n../../loop' > .git/objects/info/alternates",
+            USUAL | {".git/objects/info/alternates": RO},
+        ),
+        ("mkdir .git/refs/heads/lfs; ln -s y $_/x", USUAL | {".git/refs/heads/lfs/x": PIN}),
+    ],
+)
+def test_odd_layouts_are_followed_as_git_follows_them(repo, script, expected):
+    repo.sh(script)
+    assert repo.restricted() == expected
+
+
+def test_a_project_is_searched_less_far_than_a_patch(repo, me):
+    for number in range(search.PROJECT.tried):
+        me.path(f"./{number}").mkdir()
+    repo.sh("git init -q last")
+    assert repo.restricted() == USUAL
+    assert repo.restricted({"./": Origin.PATCH}) == guarded(".git", "last/.git")
+
+
+def test_a_mount_whose_folder_has_left_the_host_needs_no_guard(repo, me):
+    assert repo.restricted(shows=str(me.path("~/gone"))) == {}

@@ -291,3 +291,41 @@ def test_the_search_for_new_repositories_is_bounded(me, monkeypatch):
     me.path("./1/2/3/4/5").mkdir(parents=True)
     top = str(me.project)
     assert search.changed([top, f"{top}/gone"], since=0) == [top, f"{top}/1", f"{top}/1/2"]
+
+
+def test_a_warning_says_whether_something_took_the_files_place(repo):
+    with repo.guards() as running:
+        running.restrictions()
+        repo.sh("git init -q lib; arm lib/.git/config; echo x > .git/commondir")
+        said = ["a harmless version took its place" in each.cause for each in running.finish()]
+    assert said == [False, True]
+
+
+def test_what_was_broken_before_the_box_is_left_as_it_was(repo):
+    repo.sh("echo junk | tee .git/index .git/HEAD")
+    assert repo.said_after("true") == []
+
+
+def test_a_head_that_no_box_could_write_is_not_mended(repo):
+    assert repo.said_after("echo junk > .git/HEAD", {"./.git/refs": Origin.PATCH}) == []
+
+
+def test_a_head_that_is_a_link_must_stay_among_the_refs(repo):
+    assert repo.moved_after("cp .git/HEAD kept; ln -sf ../kept .git/HEAD") == [".git/HEAD"]
+
+
+def test_a_record_that_names_a_loop_is_moved_aside(repo):
+    script = f"{WORKTREE}; ln -s loop loop; echo $PWD/loop/.git > {RECORD}/gitdir"
+    assert repo.moved_after(script) == [f"{RECORD}/gitdir"]
+
+
+def test_only_a_mode_that_is_in_the_way_is_changed(repo, me, unprivileged):
+    script = f"new {DEEP}; git add {DEEP} 2>&1; chmod 500 a/b/c; chmod 0 a/b; chmod 100 a"
+    assert repo.said_after(script) == []
+    assert repo.sh("stat -c %a a/b/c") == "500\n"
+
+
+def test_a_file_that_stands_for_a_folder_keeps_its_mode(repo):
+    repo.sh("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub")
+    assert repo.said_after("touch sub; chmod 600 sub") == []
+    assert repo.sh("stat -c %a sub") == "600\n"
