@@ -6,27 +6,26 @@ import sys
 
 
 def main() -> None:
-    _keep_the_project_off_the_import_path()
-    if sys.getfilesystemencoding() != "utf-8":
-        # A key must mean the same bytes here as in the daemon, which always uses UTF-8.
+    if _is_misled():
         python = [sys.executable, "-EP", "-X", "utf8", "-m", "mintask"]
         os.execv(sys.executable, python + sys.argv[1:])
+    if not sys.flags.safe_path:
+        del sys.path[0]  # Under `python -m` it is the working folder, which may be a project's.
     gc.disable()  # A run is brief, and makes next to no garbage.
 
+    from mintask import preload
+
+    preload.msgspec()
     from mintask.commands import cli
 
     # Nothing is buffered, and tearing the interpreter down would add a tenth to a run.
     os._exit(cli.main(sys.argv[1:]))
 
 
-def _keep_the_project_off_the_import_path() -> None:
-    """PYTHONPATH often holds `.` or an empty entry, and `python -m` adds the working folder."""
-    if not sys.flags.safe_path:
-        del sys.path[0]
-    if (listed := os.environ.get("PYTHONPATH")) and not sys.flags.ignore_environment:
-        added = {os.path.abspath(entry) for entry in listed.split(":")}
-        installed = os.path.dirname(os.path.dirname(__file__))
-        sys.path[:] = [p for p in sys.path if p == installed or p not in added]
+def _is_misled() -> bool:
+    """PYTHONPATH may lead into a project, and a key must mean the same bytes as in the daemon."""
+    has_own_path = bool(os.environ.get("PYTHONPATH")) and not sys.flags.ignore_environment
+    return has_own_path or sys.getfilesystemencoding() != "utf-8"
 
 
 if __name__ == "__main__":

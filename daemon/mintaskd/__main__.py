@@ -10,10 +10,13 @@ from mintask_shared import __version__
 from mintask_shared.base.errors import NO_BOX, Failure, describe
 from mintask_shared.base.report import render
 from mintask_shared.state.store import Store
-from mintaskd.core import kernel, listeners
+from mintaskd.core import kernel, listeners, namespaces
 from mintaskd.server import Server
 
-_OPEN_FILES = 65_536
+_LIMITS_TO_SHED = (
+    *(resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC, resource.RLIMIT_CPU),
+    *(resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_DATA),
+)
 
 
 def main() -> None:
@@ -40,7 +43,9 @@ def main() -> None:
         _give_up(failure)
     else:
         _detach(log)
+        namespaces.prepare()
         Server(store, claim, idle).serve()
+        namespaces.dismiss_deputy()
         os._exit(0)
 
 
@@ -66,8 +71,10 @@ def _detach(log: int) -> None:
     for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, _OPEN_FILES), most))
+    # The first client's soft limits are its own, and each box gets its client's.
+    for kind in _LIMITS_TO_SHED:
+        most = resource.getrlimit(kind)[1]
+        resource.setrlimit(kind, (most, most))
     kernel.adopt_orphans()
 
 

@@ -8,19 +8,21 @@ import threading
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from mintask_shared import __version__
 from mintask_shared.base import places
-from mintask_shared.base.errors import REFUSED, Failure
-from mintask_shared.protocol import wire
+from mintask_shared.base.errors import REFUSED, USAGE, Failure
+from mintask_shared.base.limits import Limits
+from mintask_shared.protocol import changes, wire
 from mintask_shared.state.store import Store
 from mintaskd.core import listeners
 from mintaskd.core.jobs import Jobs, outcome_of
 from mintaskd.lanes import host
 from mintaskd.lanes.tickets import Tickets
-from mintaskd.run import pipeline
+from mintaskd.run.probe import probe
 from mintaskd.workspace import sessions
+from mintaskd.workspace.changes.answering import answer
 
 if TYPE_CHECKING:
     from mintaskd.lanes.ssh import SshLane
@@ -32,6 +34,9 @@ ControlRequest = (
     | wire.CreateSession
     | wire.SyncSession
     | wire.DestroySession
+    | changes.Ask
+    | wire.ListBoxes
+    | wire.EndBox
     | wire.Probe
     | wire.Stop
 )
@@ -97,10 +102,10 @@ class Server:
 
     def _is_in_use(self) -> bool:
         self._threads = [thread for thread in self._threads if thread.is_alive()]
-        return bool(self._threads or self._jobs)
+        return bool(self._threads) or not self._jobs.is_idle
 
     def _sweep(self) -> None:
-        for shelf in ("boxes", "runs", "sessions"):
+        for shelf in ("boxes", "runs", "sessions", "projects"):
             with suppress(OSError, Failure):
                 self._store.sweep(shelf)
 
@@ -111,22 +116,28 @@ class Server:
         return SshLane(self._store, self._jobs, self._tickets, self._default_bwrap)
 
     def _serve_ssh(self, connection: socket.socket) -> None:
-        with connection:
-            if listeners.admits(connection):
+        with connection, self._jobs.expecting(connection) as is_welcome:
+            if is_welcome and listeners.admits(connection):
                 with self._ssh_lock:
                     lane = self._ssh_lane
                 lane.serve(connection.dup())
 
     def _serve_control(self, connection: socket.socket) -> None:
-        with connection, suppress(ConnectionError, TimeoutError):
+        with (
+            connection,
+            self._jobs.expecting(connection) as is_welcome,
+            suppress(ConnectionError, TimeoutError),
+        ):
+            if not is_welcome:
+                return  # With no greeting, the client turns to the next daemon.
             if not listeners.admits(connection):
                 wire.send(connection, wire.Outcome.of(_stranger()))
                 return
-            wire.send(connection, wire.Hello(*self._hello, busy=len(self._jobs)))
+            wire.send(connection, wire.Hello(*self._hello, len(self._jobs), Limits.current()))
             fds: list[int] = []
             try:
                 connection.settimeout(_REQUEST_SECONDS)
-                request: ControlRequest = wire.receive(connection, ControlRequest, fds)
+                request: ControlRequest = wire.receive(connection, get_args(ControlRequest), fds)
                 connection.settimeout(None)
                 reply = outcome_of(lambda: self._answer(request, connection, fds))
             except wire.ProtocolError as error:
@@ -146,32 +157,43 @@ class Server:
                 with self._jobs.start() as job:
                     return host.run(self._store, request, fds, job, client)
             case wire.Attend():
-                self._tickets.hold(request, client)
+                self._tickets.hold(request, client, fds)
                 return None  # The SSH lane sends the outcome.
             case wire.CreateSession():
                 with self._jobs.start() as job:
                     return sessions.create(self._store, request, job, client)
             case wire.SyncSession():
                 with self._jobs.start(request.name) as job:
-                    return sessions.sync(self._store, request.name, job, client)
+                    return sessions.sync(self._store, request, job, client)
             case wire.DestroySession():
                 with self._jobs.start():
                     self._store.delete(
                         "sessions", request.name, lambda: self._jobs.end(request.name)
                     )
                     return wire.Outcome(0)
+            case changes.Ask():
+                with self._jobs.start(request.session) as job:
+                    return answer(self._store, request, job, client)
+            case wire.ListBoxes():
+                return wire.Boxes(self._jobs.boxes())
+            case wire.EndBox():
+                if not self._jobs.end_box(request.id):
+                    subject, cause = f'there is no running box "{request.id}"', "it may have ended"
+                    raise Failure.of(USAGE, subject, cause, "`mintask ps` shows them all")
+                return wire.Outcome(0)
             case wire.Probe():
                 with self._jobs.start() as job:
-                    return pipeline.probe(request, job)
+                    return probe(request, job)
             case wire.Stop():
                 return self._stop_serving(request.force, client)
 
     def _stop_serving(self, force: bool, client: socket.socket) -> wire.Outcome:
+        self._jobs.stop_expecting(client)
         if not self._jobs.close(force):
             raise Failure.of(
                 REFUSED,
                 "the daemon is busy",
-                f"boxes or copies in progress: {len(self._jobs)}",
+                f"boxes or copies in progress or about to start: {len(self._jobs) or 1}",
                 "wait for them, or end them with:",
                 "mintask daemon stop --force",
             )

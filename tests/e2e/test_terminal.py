@@ -157,3 +157,24 @@ def test_ctrl_c_stops_the_users_loop_too(me, command):
 
 def test_with_no_shell_to_tell_ctrl_c_is_plain_130(start):
     assert start("echo ready; exec sleep 100").expect("ready").send("\x03").exit_code() == 130
+
+
+@pytest.mark.parametrize("command", ["run job | cat", "session run box job </dev/null | cat"])
+def test_a_prompt_reaches_the_terminal_while_stdio_is_piped(me, command):
+    me.job('exec 3<>/dev/tty; stty -echo <&3; echo word? >&3; read word <&3; echo "got ${#word}"')
+    if "session" in command:
+        me.session()
+    screen = me.screen("-c", f'"$0" {command}', MINTASK, program="bash")
+    assert screen.expect("word?").send("plumx\x7f\n").expect("got 4").exit_code() == 0
+    assert "plum" not in screen.text
+    assert screen.is_restored
+
+
+def test_keys_are_left_alone_while_the_box_does_not_have_dev_tty_open(me):
+    me.job("echo ready >/dev/tty; until [ -e typed ]; do sleep 0.02; done")
+    script = '"$0" run job </dev/null; read line; echo "left $line"'
+    screen = me.screen("-c", script, MINTASK, program="bash").expect("ready")
+    wait_until(lambda: screen.is_restored)
+    screen.send("ahead\n").expect("ahead")
+    me.make({"./typed": ""})
+    assert screen.expect("left ahead").exit_code() == 0

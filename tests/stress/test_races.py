@@ -10,6 +10,7 @@ import msgspec
 import pytest
 
 from mintask_shared.base.errors import Failure
+from mintask_shared.base.modes import Kind
 from mintask_shared.fs import links, nofollow
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
@@ -57,7 +58,9 @@ def with_opener(work):
 @pytest.mark.parametrize("tail", ["", "inner"], ids=["last", "middle"])
 def test_the_opener_never_yields_a_swapped_in_link(swapped, length, tail):
     names = (swapped / tail).parts[1:]
-    attempt = with_opener(lambda opener: mark_in(opener.open(opener.root, "/", names, False).fd))
+    attempt = with_opener(
+        lambda opener: mark_in(opener.open(opener.root, "/", names, Kind.FOLDER).fd)
+    )
     assert race(attempt, length(2000, 20_000)) == {"approved", "refused"}
 
 
@@ -77,7 +80,9 @@ def test_a_missing_source_is_never_created_through_a_swapped_in_link(me, swapped
 
     def create(opener):
         names = (swapped / "new" / str(next(numbers))).parts[1:]
-        path = os.readlink(nofollow.by_descriptor(opener.create(opener.root, "/", names, True).fd))
+        path = os.readlink(
+            nofollow.by_descriptor(opener.create(opener.root, "/", names, Kind.FILE).fd)
+        )
         return "approved" if path.startswith(f"{me.home}/") else "SECRET"
 
     assert race(with_opener(create), length(2000, 20_000)) == {"approved", "refused"}
@@ -86,9 +91,9 @@ def test_a_missing_source_is_never_created_through_a_swapped_in_link(me, swapped
 
 def test_beneath_a_sessions_home_no_swapped_in_link_leads_out(me, swapped, length):
     def attempt(opener):
-        home = opener.open(opener.root, "/", me.home.parts[1:], False).fd
+        home = opener.open(opener.root, "/", me.home.parts[1:], Kind.FOLDER).fd
         names = links.resolve_beneath(home, "/home/in-box", "/home/in-box/d/inner")
-        return mark_in(opener.open(home, "~", names, False).fd)
+        return mark_in(opener.open(home, "~", names, Kind.FOLDER).fd)
 
     assert race(with_opener(attempt), length(2000, 20_000)) == {"approved", "refused"}
 
@@ -145,6 +150,18 @@ def test_no_run_in_a_session_mounts_a_swapped_in_link(me, length):
     with swapping(home / "d", home / "spare"):
         found = race(lambda: whole_run(me, "session", "run", "box", "job"), length(15, 300))
     assert found == {"approved", "refused"}
+
+
+def test_no_link_swapped_into_the_lasting_home_redirects_a_mount(me, length):
+    me.make({"~/d/inner/mark": "approved", "secret/inner/mark": "SECRET"})
+    me.mintask("exec", "bash", "-c", f"mkdir -p ~/d/inner; ln -s {me.path('secret')} ~/spare")
+    (home,) = me.state.glob("projects/*/home")
+    words = ("exec", "--ro", me.path("~/d/inner"), "bash", "-c", "cat ~/d/inner/mark; true")
+    with swapping(home / "d", home / "spare"):
+        found = race(lambda: whole_run(me, *words), length(15, 300), bool)
+    assert found <= {"approved", "refused"}
+    assert whole_run(me, *words) == "approved"
+    assert [path.name for path in me.path("secret").rglob("*")] == ["inner", "mark"]
 
 
 def test_no_run_inside_a_box_reads_a_swapped_in_task_file(me, length):

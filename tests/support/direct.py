@@ -8,13 +8,15 @@ import msgspec
 from mintask_shared.base import places
 from mintask_shared.protocol import wire
 
+REPLIES = [wire.Remark, wire.Progress, wire.Outcome]
+
 
 def connect(me, name=places.CONTROL_SOCKET):
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(30)
     connection.connect(str(me.state / name))
     if name == places.CONTROL_SOCKET:
-        wire.receive(connection, wire.Hello)
+        wire.receive(connection, [wire.Hello])
     return connection
 
 
@@ -28,7 +30,8 @@ def verdict(*allow, drop=(), **more):
 
 def run(me, judged, stdin=None, **fields):
     """Send a Run for `job`, and return its outcome with all that the box wrote."""
-    fields = {"project": str(me.project), "home": str(me.home), "task": "job", **fields}
+    fields = {"project": str(me.project), "home": str(me.home), **fields}
+    fields.setdefault("action", wire.TaskAction("job"))
     fields.setdefault("caller", wire.Caller(bwrap=places.chosen_program("bwrap")))
     empty, closed = os.pipe()
     os.close(closed)
@@ -37,7 +40,9 @@ def run(me, judged, stdin=None, **fields):
         wire.send(daemon, wire.Run(verdict=judged, **fields), (stdin or empty, writer, writer))
         os.close(writer)
         os.close(empty)
-        return wire.receive(daemon, wire.Outcome), output.read()
+        while not isinstance(said := wire.receive(daemon, REPLIES), wire.Outcome):
+            pass
+        return said, output.read()
 
 
 def causes(outcome):

@@ -12,7 +12,7 @@ one, other = map(os.fsencode, sys.argv[1:])
 print(flush=True)
 while not select.select([0], [], [], 0)[0]:
     for _ in range(int.from_bytes(os.urandom(1)) | 1):
-        assert libc.renameat2(here, one, here, other, exchange) == 0
+        libc.renameat2(here, one, here, other, exchange)  # One may have been moved aside.
 """
 
 

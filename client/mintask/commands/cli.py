@@ -1,11 +1,13 @@
 """From a command line to a command, and from any failure to a message and an exit code."""
 
 import os
+import sys
 
+from mintask.commands import reading, table
 from mintask.ui import console
+from mintask_shared import __version__
 from mintask_shared.base import places
-from mintask_shared.base.errors import NO_BOX, Failure, Problem, describe
-from mintask_shared.tasks import options
+from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -47,18 +49,25 @@ def _hand_over_to_the_box(argv: list[str]) -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
-    # A task's flags are not known until its file is read, so argparse cannot parse these two.
-    # That also spares every run the cost of importing it.
-    flags = options.Options()
-    if words := options.split(argv, flags, *options.RUN):
-        from mintask.commands.run import run_task
+    if argv[:1] == [reading.COMPLETE]:
+        from mintask.commands.completions import complete
 
-        return run_task(words[0], words[1:], flags)
-    if words := options.split(argv, flags, "session run NAME TASK"):
-        from mintask.commands.session import run_task as run_in_session
+        return complete(argv[1:])
+    read = reading.read(argv)
+    flags, command = read.flags, read.command
+    if read.line.has(table.VERSION.name):
+        console.out(f"mintask {__version__}\n")
+        return 0
+    # Once a task is named, the help that is wanted is the task's.
+    leading = [word.key for word in command.words][: len(read.line.words)]
+    names_a_task = command.name == "run" and "task" in leading
+    if not command.function or (flags.help and not names_a_task):
+        from mintask.commands.usage import help_text
 
-        return run_in_session(words[0], words[1], words[2:], flags)
-
-    from mintask.commands import usage
-
-    return usage.dispatch(argv)
+        (console.out if flags.help else console.err)(help_text(read))
+        return 0 if flags.help else USAGE
+    arguments = read.arguments()
+    module, _, name = f"mintask.commands.{command.function}".rpartition(".")
+    __import__(module)
+    code: int = getattr(sys.modules[module], name)(flags, **arguments)
+    return code

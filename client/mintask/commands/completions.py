@@ -5,7 +5,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from mintask.commands import launch, usage
+from mintask.commands import boxes, reading
+from mintask.commands.catalogue import Catalogue
+from mintask.commands.places import project_root
+from mintask.commands.reading import Reading
 from mintask.ui import console
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.text import shell_line
@@ -13,7 +16,6 @@ from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
 from mintask_shared.tasks import options
 from mintask_shared.tasks.options import Options
-from mintask_shared.tasks.taskfile import TaskFile
 
 _HEADER = "# Completes mintask's commands, flags, task names and session names.\n"
 _SCRIPTS = {
@@ -49,8 +51,10 @@ function __mintask_candidates
     @ASK@ $before[2..-1] "$current" 2>/dev/null
 end
 complete -c mintask -f -a '(__mintask_candidates)'
-complete -c mintask -F -n '__fish_seen_subcommand_from explain allow ignore deny'
+complete -c mintask -F -n '__fish_seen_subcommand_from exec explain allow ignore deny remove'
+complete -c mintask -F -n '__fish_seen_subcommand_from hide unhide diff apply discard'
 complete -c mintask -s C -x -a '(__fish_complete_directories)'
+complete -c mintask -l ro -l rw -l report -r -F
 """,
 }
 # A project chooses its task names, and a shell may put a candidate on the line unquoted.
@@ -59,54 +63,68 @@ _HARMLESS = re.compile(r"[\w:.@+/-]+")
 
 def script(flags: Options, shell: str) -> int:
     # By full path, since PATH may lead into the project that the user is standing in.
-    ask = shell_line(sys.executable, "-EP", "-m", "mintask", usage.COMPLETE)
+    ask = shell_line(sys.executable, "-EP", "-m", "mintask", reading.COMPLETE)
     console.out(_SCRIPTS[shell].replace("@ASK@", ask))
     return 0
 
 
 def complete(words: Sequence[str]) -> int:
     *before, current = words or [""]
-    with suppress(Failure):
+    with suppress(Failure, OSError):
         found = (word for word in candidates(before, current) if word.startswith(current))
         console.out("".join(f"{word}\n" for word in found if _HARMLESS.fullmatch(word)))
     return 0
 
 
 def candidates(before: Sequence[str], current: str) -> Iterable[str]:
-    flags = Options()
-    words = options.take(before, flags)
-    if "--" in words:
+    """Where there is none, the shell offers file names."""
+    if "--" in before:
         return ()
-    way, words = usage.descend(words)
-    command = way[-1]
-    if command.subcommands:
-        return [] if words else [inner.name for inner in command.subcommands]
-
-    given = [word for word in words if not word.startswith("-")]
-    slots = [argument for argument in command.arguments if not argument.name.startswith("-")]
-    metavars = [slot.settings.get("metavar") for slot in slots]
-    session = given[0] if given and metavars[:1] == ["NAME"] else None
+    try:
+        read = reading.read(before)
+    except Failure:
+        return _values(reading.read(before[:-1]), before[-1])
+    command, given = read.command, read.line.words
+    has_reached_the_rest = [word.count for word in command.words[len(given) :]] == ["rest"]
+    if has_reached_the_rest:
+        return _flags_of_task(read) if command.name == "run" and current.startswith("-") else ()
     if current.startswith("-"):
-        own = [argument.name for argument in command.arguments if argument.name.startswith("-")]
-        if command.name == "run" and len(given) > bool(session):
-            task = _task_file(flags, session).task(given[bool(session)])
-            own += [f"--{parameter.name}" for parameter in task.parameters]
-        return [*own, "--help", "--no-input", "--no-network"]
+        return [option.name for option in reading.options_of(command) if option.name[1] == "-"]
+    if command.subcommands:
+        return [inner.name for inner in command.subcommands]
+    waiting = [w for n, w in enumerate(command.words) if n >= len(given) or w.count == "any"]
+    if not waiting or command.name == "create":
+        return ()
+    return waiting[0].choices or _named(waiting[0].shown, read)
 
-    position = 0 if command.name == "check" else len(given)
-    match metavars[position] if position < len(slots) else None:
-        case "TASK":
-            return _task_file(flags, session).names
-        case "NAME" if command.name != "create":
-            return Store().names("sessions")
-        case "RUN":
-            return Store().names("runs")
-        case "SHELL":
-            return list(_SCRIPTS)
+
+def _values(read: Reading, name: str) -> Iterable[str]:
+    for option in reading.options_of(read.command):
+        if option.name == name:
+            return option.choices or _named(option.value, read)
     return ()
 
 
-def _task_file(flags: Options, session: str | None) -> TaskFile:
-    if session is None:
-        return launch.find_project(flags)
-    return launch.find_project(Options(Store().read("sessions", session, SessionRecord).project))
+def _named(kind: str, read: Reading) -> Iterable[str]:
+    match kind:
+        case "TASK":
+            return _catalogue(read).names
+        case "NAME":
+            return Store().names("sessions")
+        case "RUN":
+            return ["last", *Store().names("runs")]
+        case "ID":
+            return boxes.running()
+    return ()
+
+
+def _flags_of_task(read: Reading) -> list[str]:
+    parameters = _catalogue(read).step(read.line.words[-1]).task.parameters
+    ours = [option.name for option in options.EVERYWHERE if option.name.startswith("--")]
+    return [*(f"--{parameter.name}" for parameter in parameters), *ours]
+
+
+def _catalogue(read: Reading) -> Catalogue:
+    if read.way[1].name == "session":
+        return Catalogue(Store().read("sessions", read.line.words[0], SessionRecord).project)
+    return Catalogue(project_root(read.flags))

@@ -1,13 +1,17 @@
 """`mintask log`"""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from mintask.ui import console
-from mintask_shared.base.errors import INVALID
+from mintask_shared.base.errors import INVALID, USAGE, Failure
+from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.text import columns, printable
 from mintask_shared.state import runlog
 from mintask_shared.state.records import RunRecord
 from mintask_shared.state.store import Store
+from mintask_shared.state.traffic import HostUse
 from mintask_shared.tasks.options import Options
 
 _LANES = {"host": "on the host", "session": "in a session", "box": "from inside a box"}
@@ -16,10 +20,11 @@ _LANES = {"host": "on the host", "session": "in a session", "box": "from inside 
 def log(flags: Options, run: str | None, json: bool) -> int:
     store = Store()
     if run is not None:
+        run = _newest(store) if run == "last" else run
         record = store.read("runs", run, RunRecord)
         snapshot = runlog.read_snapshot(store, run, record)
         if json:
-            console.out_json(_as_json(run, record) | {"task_toml": snapshot})
+            console.out_json(as_json(run, record) | {"task_toml": snapshot})
         else:
             console.out(_story(run, record, snapshot))
         return 0
@@ -27,9 +32,9 @@ def log(flags: Options, run: str | None, json: bool) -> int:
     records, problems = store.read_all("runs", RunRecord)
     newest_first = sorted(records.items(), key=lambda item: item[1].started, reverse=True)
     if json:
-        console.out_json([_as_json(*item) for item in newest_first])
+        console.out_json([as_json(*item) for item in newest_first])
     elif records:
-        rows = [(run_id, _ending(r), _what(r), r.project) for run_id, r in newest_first]
+        rows = [(run_id, _ending(r), what(r), r.project) for run_id, r in newest_first]
         console.out(columns([("RUN", "OUTCOME", "TASK", "PROJECT"), *rows]))
     elif not problems:
         console.remark("nothing has been run yet")
@@ -37,16 +42,25 @@ def log(flags: Options, run: str | None, json: bool) -> int:
     return INVALID if problems else 0
 
 
+def _newest(store: Store) -> str:
+    if ids := store.names("runs"):
+        return ids[-1]  # Ids sort by time.
+    fix = "run something first, such as `mintask exec true`"
+    raise Failure.of(USAGE, "there is no last run", "nothing has been run yet", fix)
+
+
 def _status(record: RunRecord) -> str:
     is_lost = record.status == "running" and not runlog.is_running(record)
     return "interrupted" if is_lost else record.status
 
 
-def _as_json(run_id: str, record: RunRecord) -> dict[str, object]:
+def as_json(run_id: str, record: RunRecord) -> dict[str, object]:
     return {"id": run_id, **msgspec.structs.asdict(record), "status": _status(record)}
 
 
-def _what(record: RunRecord) -> str:
+def what(record: RunRecord) -> str:
+    if record.command is not None:
+        return f"exec {record.command}"
     if record.task is None:
         return "(shell)" if record.shell else "(session)"
     return record.task + (" (shell)" if record.shell else "")
@@ -63,11 +77,15 @@ def _story(run_id: str, record: RunRecord, snapshot: str) -> str:
         ("run", run_id),
         ("asked by", f"{record.user}, {lane}, at {console.when(record.started)}"),
         ("project", record.project),
-        ("task", _what(record)),
+        ("task" if record.command is None else "command", what(record)),
         ("ended", _ending(record) + took),
     ]
-    if record.network is not None:
+    if record.network_mode is NetworkMode.FILTERED:
+        rows.append(("network", "filtered"))
+    elif record.network is not None:
         rows.append(("network", "the host's" if record.network else "none"))
+    if record.reviewed:
+        rows.append(("changes", "kept back for review"))
     decided = [row for d in record.decisions for row in ((d.outcome, d.declaration), ("", d.why))]
     mounted = [
         (
@@ -78,7 +96,21 @@ def _story(run_id: str, record: RunRecord, snapshot: str) -> str:
     ]
     problems = [(p.level, f"{p.subject}: {p.cause}") for p in record.problems]
     text = columns(rows)
-    for title, table in (("decided", decided), ("mounted", mounted), ("reported", problems)):
+    tables: dict[str, Sequence[tuple[str, ...]]] = {
+        "decided": decided,
+        "mounted": mounted,
+        "hidden": [(path,) for path in record.hidden],
+        "hosts": [_host(use) for use in record.hosts],
+        "reported": problems,
+    }
+    for title, table in tables.items():
         if table:
             text += f"\n{title}:\n" + columns(("", *row) for row in table)
     return text + (f"\ndeclared:\n{printable(snapshot, keep=chr(10))}" if record.task else "")
+
+
+def _host(use: HostUse) -> tuple[str, ...]:
+    where = f"{use.host}:{use.port}" if use.port else use.host
+    moved = f", {use.sent:,} bytes sent, {use.received:,} received" * (use.outcome == "allowed")
+    plural = "s" * (use.connections != 1)
+    return use.outcome, where, f"{use.connections:,} connection{plural}{moved}"

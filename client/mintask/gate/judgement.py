@@ -69,11 +69,10 @@ class Judgement(Struct, frozen=True, kw_only=True):
         declared = [d for d in self.on("variable") if not d.ask.is_typed]
         inherited = (variable for variable in self.case.variables if variable.inherit)
         dropped = tuple(d.ask.key for d in declared if d.outcome == "ignored")
-        return wire.Variables(_values(inherited, declared), dropped)
-
-    def typed_variables(self) -> dict[str, bytes]:
         typed = (d for d in self.on("variable") if d.ask.is_typed)
-        return _values(self.case.typed.variables, typed)
+        return wire.Variables(
+            _values(inherited, declared), dropped, _values(self.case.typed.variables, typed)
+        )
 
     @property
     def under_rules(self) -> tuple[str, ...]:
@@ -92,7 +91,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
             chosen = [name for name in chosen if name not in PROXY_VARIABLES]
         denied = self.rules.names["deny"].start
         allowed = (name for name in chosen if not denied.step(name).matched)
-        return _from_the_caller(("PATH", *wire.TERMINAL_AND_LOCALE, *allowed))
+        return _from_the_caller(("PATH", *wire.HARMLESS_VARIABLES, *allowed))
 
     def proxies(self) -> dict[str, bytes]:
         """For the daemon's own connections, on behalf of a filtered box."""

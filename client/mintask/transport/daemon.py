@@ -1,33 +1,49 @@
 """Reaching the daemon, and starting it when there is none."""
 
-import fcntl
+import _socket
 import os
-import socket
 import stat
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self, TypeVar, overload
 
+from mintask.ui import console
+from mintask.ui.news import News
 from mintask_shared import __version__
 from mintask_shared.base import places
 from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.base.limits import Limits
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
 
 _PATIENCE_SECONDS = 20
-_ATTEMPTS = 4
+_ATTEMPTS = 20
+
+M = TypeVar("M", bound=wire.Message)
+
+
+class Gone(Failure):
+    """The daemon hung up."""
+
+
+class Unresponsive(Failure):
+    pid: int
 
 
 class Connection:
-    def __init__(self, connection: socket.socket) -> None:
+    """A daemon that has greeted us, and so will not leave by itself before it has answered."""
+
+    def __init__(self, connection: _socket.socket) -> None:
         self.socket = connection
         connection.settimeout(_PATIENCE_SECONDS)
-        greeting = wire.receive(connection, wire.Hello | wire.Outcome)
+        greeting = wire.receive(connection, (wire.Hello, wire.Outcome))
         connection.settimeout(None)
         if isinstance(greeting, wire.Outcome):
             raise Failure(greeting.code, *greeting.problems)
-        self.hello: wire.Hello = greeting
+        assert isinstance(greeting, wire.Hello)
+        self.hello = greeting
 
     def __enter__(self) -> Self:
         return self
@@ -35,45 +51,68 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.socket.close()
 
-    def send(self, message: wire.Message, fds: tuple[int, ...] = ()) -> None:
+    def send(self, message: wire.Message, fds: Sequence[int] = ()) -> None:
         try:
             wire.send(self.socket, message, fds)
         except ConnectionError as error:
-            raise _lost(error) from None
+            raise _gone(error) from None
 
-    def receive(self, kinds: Any = wire.Outcome) -> Any:
+    def receive(self, kinds: Sequence[type[M]]) -> M:
         try:
             return wire.receive(self.socket, kinds)
         except ConnectionError as error:
-            raise _lost(error) from None
+            raise _gone(error) from None
 
-    def ask(self, message: wire.Message, kind: Any = wire.Outcome) -> Any:
+    def answer(
+        self, kind: type[M], tell: Callable[[wire.Remark | wire.Progress], None]
+    ) -> M | wire.Outcome:
+        """The message that ends a request. What comes before it is told as it comes."""
+        while True:
+            message = self.receive((kind, wire.Outcome, wire.Remark, wire.Progress))
+            if isinstance(message, (kind, wire.Outcome)):
+                return message
+            assert isinstance(message, (wire.Remark, wire.Progress))
+            tell(message)
+
+    @overload
+    def ask(self, message: wire.Message) -> wire.Outcome: ...
+
+    @overload
+    def ask(self, message: wire.Message, kind: type[M], fds: Sequence[int] = ()) -> M: ...
+
+    def ask(
+        self,
+        message: wire.Message,
+        kind: type[wire.Message] = wire.Outcome,
+        fds: Sequence[int] = (),
+    ) -> wire.Message:
         """Send a request and return its answer. An outcome other than success is raised."""
-        self.send(message)
-        answer = self.receive(kind | wire.Outcome)
-        if isinstance(answer, wire.Outcome) and answer.code:
-            raise Failure(answer.code, *answer.problems)
+        self.send(message, fds)
+        with News() as news:
+            answer = self.answer(kind, news.tell)
+        if isinstance(answer, wire.Outcome):
+            for remark in answer.remarks:
+                console.remark(remark)
+            if answer.code:
+                raise Failure(answer.code, *answer.problems)
+            console.say(*answer.problems)
         return answer
 
     def stop(self, force: bool) -> None:
-        """Returns once the process has gone."""
-        self.ask(wire.Stop(force))
-        with suppress(ConnectionError):
+        """Returns once the process has gone, whoever stopped it."""
+        with suppress(Gone, ConnectionError):
+            self.ask(wire.Stop(force))
             self.socket.recv(1)
 
 
-class Unresponsive(Failure):
-    pid: int
-
-
-def _lost(error: ConnectionError) -> Failure:
+def _gone(error: ConnectionError) -> Gone:
     fix = "try again; a new daemon starts by itself"
-    return Failure.of(NO_BOX, "the daemon went away", str(error), fix)
+    return Gone.of(NO_BOX, "the daemon went away", str(error), fix)
 
 
 def find(store: Store) -> Connection | None:
     """The running daemon, if there is one. This starts and creates nothing."""
-    connection = socket.socket(socket.AF_UNIX)
+    connection = _socket.socket(_socket.AF_UNIX)
     try:
         with closing(store.open()) as folder:
             store.check_kind(folder, places.CONTROL_SOCKET, is_right=stat.S_ISSOCK)
@@ -83,7 +122,7 @@ def find(store: Store) -> Connection | None:
         connection.close()
         return None
     except TimeoutError:
-        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
+        peer = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED)
         cause = f"process {peer} has said nothing for {_PATIENCE_SECONDS} seconds"
         command = "mintask daemon stop --force"
         failure = Unresponsive.of(NO_BOX, "the daemon is stuck", cause, "end it:", command)
@@ -93,14 +132,14 @@ def find(store: Store) -> Connection | None:
 
 def connect(store: Store) -> Connection:
     """A daemon of this version, started or replaced if need be."""
-    for attempt in range(_ATTEMPTS):
-        daemon = find(store) or _start(store)
-        if daemon is None:
-            continue
+    has_tried_replacing = False
+    for _ in range(_ATTEMPTS):
+        if (daemon := find(store) or _start(store)) is None:
+            continue  # It was leaving, or someone stopped the new one at once.
         hello = daemon.hello
-        # Any daemon of this version will do, if it is in use or we have just tried.
-        will_do = hello.version == __version__ and (hello.busy or attempt)
-        if will_do or hello.build == places.build():
+        # Rather than stop another client's run, or take turns at replacing, make do.
+        makes_do = hello.version == __version__ and (hello.busy or has_tried_replacing)
+        if makes_do or _suits(hello):
             return daemon
         if hello.busy:
             raise Failure.of(
@@ -110,13 +149,20 @@ def connect(store: Store) -> Connection:
                 "wait for its boxes, or end them with:",
                 "mintask daemon stop --force",
             )
-        with daemon, suppress(Failure):  # It has just found work, or someone else stopped it.
+        has_tried_replacing = True
+        with daemon, suppress(Failure):  # It has just found work.
             daemon.stop(force=False)
     fix = f"see {store.path}/daemon.log, and run `mintask doctor`"
     raise Failure.of(NO_BOX, "the daemon did not start", "it left before it answered", fix)
 
 
+def _suits(hello: wire.Hello) -> bool:
+    can_give = hello.limits is not None and hello.limits.can_give(Limits.current())
+    return can_give and hello.build == places.build()
+
+
 def _start(store: Store) -> Connection | None:
+    import fcntl
     import subprocess
 
     # Of many clients that start at once, one starts the daemon and the rest wait here.

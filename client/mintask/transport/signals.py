@@ -1,12 +1,12 @@
 """Passing the client's signals to the task, one byte each."""
 
+import _socket
 import os
 import select
-import signal
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from mintask.transport.bare import signal
 from mintask_shared.base.errors import Failure
 
 FORWARDED = (
@@ -26,40 +26,48 @@ def _handle(handler: Callable[[int], None]) -> None:
             signal.signal(number, lambda received, _: handler(received))
 
 
+def send(daemon: _socket.socket, number: int) -> None:
+    with suppress(OSError):
+        daemon.send(bytes([number]), _socket.MSG_DONTWAIT)
+
+
 @contextmanager
 def forwarded(
-    daemon: socket.socket,
-    leave: Callable[[], None] = lambda: None,
-    enter: Callable[[], None] = lambda: None,
-) -> Iterator[None]:
-    """Forward signals within the block. `leave` and `enter` are called around a suspension."""
+    daemon: _socket.socket,
+    leave: Callable[[], None],
+    enter: Callable[[], None],
+    is_early: Callable[[], bool],
+) -> Iterator[set[int]]:
+    """Forward signals within the block, and collect their numbers.
 
-    def send(number: int) -> None:
-        with suppress(OSError):
-            daemon.send(bytes([number]), socket.MSG_DONTWAIT)
+    `leave` and `enter` are called around a suspension. While `is_early`, there is no task yet.
+    """
+    sent: set[int] = set()
 
     def suspend(*_: object) -> None:
-        send(signal.SIGSTOP)
+        send(daemon, signal.SIGSTOP)
         leave()
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, suspend)
         enter()
-        send(signal.SIGCONT)
+        send(daemon, signal.SIGCONT)
 
     def give_up(number: int) -> None:
         raise Failure(128 + number)
 
     def forward(number: int) -> None:
-        if select.select([daemon], [], [], 0)[0]:  # The outcome is in: the task has gone.
+        # The daemon speaks only before the task starts, or once it has gone.
+        if is_early() or select.select([daemon], [], [], 0)[0]:
             give_up(number)
-        send(number)
+        sent.add(number)
+        send(daemon, number)
 
     _handle(forward)
     before = signal.signal(signal.SIGTSTP, suspend)
     signal.signal(signal.SIGCONT, lambda *_: enter())
     try:
-        yield
+        yield sent
     finally:
         # The task is gone. From here a signal ends us, by a way that restores the terminal.
         _handle(give_up)
@@ -69,8 +77,7 @@ def forwarded(
 
 def die_if_interrupted(code: int, we_took_the_key: bool = False) -> None:
     """A shell stops a loop or a script only if its child dies of SIGINT. It still shows 130."""
-    is_under_a_shell = os.isatty(0) and os.getsid(0) != os.getpid()
-    if code == 128 + signal.SIGINT and is_under_a_shell:
+    if code == 128 + signal.SIGINT and os.isatty(0) and os.getsid(0) != os.getpid():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         # In raw mode Ctrl-C came to us alone. The terminal would have sent it to the whole job.
         os.kill(0 if we_took_the_key else os.getpid(), signal.SIGINT)

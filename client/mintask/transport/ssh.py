@@ -1,9 +1,8 @@
 """Running the system's OpenSSH against a session."""
 
+import _socket
 import os
 import shlex
-import signal
-import socket
 import sys
 import termios
 from contextlib import suppress
@@ -12,8 +11,8 @@ from typing import Any
 import msgspec
 
 import mintask
-from mintask.transport import daemon, signals, streams
-from mintask.ui import console
+from mintask.transport import daemon, running, signals, streams
+from mintask.transport.bare import Thread, signal
 from mintask_shared.base import paths, places
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure
 from mintask_shared.fs.nofollow import closing
@@ -25,7 +24,8 @@ _LONGEST_WORD = 128 * 1024 - 64
 
 def settings(store: Store, session: str) -> dict[str, str]:
     proxy = os.path.join(*mintask.__path__, "proxy.py")  # Printed Host blocks name this path.
-    command = shlex.join([sys.executable, "-IS", proxy, f"{store.path}/{places.SSH_SOCKET}"])
+    socket = f"{store.path}/{places.SSH_SOCKET}"
+    command = shlex.join([sys.executable, "-IS", proxy, socket, session])
     if "\n" in command:
         cause = "ssh cannot be given a path with a line break in it"
         raise Failure.of(NO_BOX, store.path, cause, "set XDG_STATE_HOME to another folder")
@@ -57,18 +57,19 @@ def run(
     command: str | None,
     judged: str,
     variables: wire.Variables,
-    caller: wire.Caller,
-    terminal: bool,
-) -> int:
+    announcement: wire.Attend,
+    interactive: bool,
+) -> running.Ending:
     program = places.program("ssh", places.chosen_program("ssh"))
     sent = {
         verdict.VARIABLE: judged,
         wire.VARIABLES_VARIABLE: msgspec.json.encode(variables).decode(),
     }
     _check_fits(command or "", sent[wire.VARIABLES_VARIABLE])
-    attend = wire.Attend(caller, merged=os.path.sameopenfile(1, 2))
+    terminal = streams.wants_terminal(interactive)
     with daemon.connect(store) as link:
-        sent[wire.TICKET_VARIABLE] = link.ask(attend, wire.Ticket).ticket
+        stdio = _Streams(terminal, link.socket)
+        sent[wire.TICKET_VARIABLE] = link.ask(announcement, wire.Ticket, stdio.tty).ticket
         options = settings(store, session) | {"SendEnv": " ".join(sent), "EscapeChar": "none"}
         options["LogLevel"] = "QUIET" if terminal else "FATAL"  # Or it remarks on every hang-up.
         argv = [program, "-F", os.devnull, "-tt" if terminal else "-T"]
@@ -76,34 +77,65 @@ def run(
         argv += ["--", "mintask", *filter(None, [command])]
         term = os.environ.get("TERM", "dumb")
         environment = {"HOME": places.home(), "SHELL": "/bin/sh", "TERM": term, **sent}
-        stdio = _Streams(terminal, link.socket)
+        ssh = _Ssh(argv, environment, stdio, link.socket)
         try:
-            with signals.forwarded(link.socket, stdio.leave, stdio.enter):
-                status = _call(argv, environment, stdio)
+            return _attend(link, ssh, stdio)
         finally:
+            ssh.kill()
             stdio.leave()
-        stdio.finish()
-        return _outcome(link, status)
 
 
-def _call(argv: list[str], environment: dict[str, str], stdio: streams.Pipes) -> int:
-    actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio.fds)]
-    # Ctrl-C reaches ssh too, which would hang up before the task had its say.
-    pid = os.posix_spawn(
-        argv[0], argv, environment, file_actions=actions, setsigmask=signals.FORWARDED
-    )
+class _Ssh:
+    def __init__(
+        self,
+        argv: list[str],
+        environment: dict[str, str],
+        stdio: streams.Pipes,
+        link: _socket.socket,
+    ) -> None:
+        self.status: int | None = None
+        actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio.fds)]
+        # Ctrl-C reaches ssh too, which would hang up before the task had its say.
+        self._pid = os.posix_spawn(
+            argv[0], argv, environment, file_actions=actions, setsigmask=signals.FORWARDED
+        )
+        self.waiter = Thread(lambda: self._wait(link))
+
+    def _wait(self, link: _socket.socket) -> None:
+        self.status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with suppress(OSError):  # The daemon then ends the run, if ssh failed before it was over.
+            link.shutdown(_socket.SHUT_WR)
+
+    def kill(self) -> None:
+        if self.status is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+            self.waiter.join()
+
+
+def _attend(link: daemon.Connection, ssh: _Ssh, stdio: streams.Pipes) -> running.Ending:
+    """ssh exits 255 for its own failures. The daemon's word tells those from a task's 255."""
     try:
-        stdio.start()
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    except Failure:
-        os.kill(pid, signal.SIGKILL)
-        raise
+        ending = running.attend(link, stdio)
+    except daemon.Gone:
+        ssh.waiter.join()
+        stdio.finish()
+    else:
+        is_stalled = not ssh.waiter.join(ending.deadline)
+        ssh.kill()
+        stdio.finish(ending.deadline)
+        if is_stalled or ending.outcome.code == ssh.status:
+            return ending
+    status = ssh.status or 0
+    cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    fix = "try again; `mintask doctor` checks the set-up"
+    raise Failure.of(NO_BOX, "the connection to the session was lost", f"ssh {cause}", fix)
 
 
 class _Streams(streams.Pipes):
     """ssh's stdio. It drives a terminal itself, and gets the rest as a box would."""
 
-    def __init__(self, terminal: bool, link: socket.socket) -> None:
+    def __init__(self, terminal: bool, link: _socket.socket) -> None:
         self._link = link
         self._saved = termios.tcgetattr(0) if terminal else None
         self._as_ssh_set_it: list[Any] | None = None
@@ -121,11 +153,11 @@ class _Streams(streams.Pipes):
         """ssh hangs once its stderr fails, so keep reading, and send the SIGPIPE ourselves."""
         with closing(source):
             while not self._copy(source, 2):
-                with suppress(OSError):
-                    self._link.send(bytes([signal.SIGPIPE]), socket.MSG_DONTWAIT)
+                signals.send(self._link, signal.SIGPIPE)
 
     def leave(self) -> None:
         """ssh restores the terminal when it exits, but not when it is stopped or killed."""
+        super().leave()
         if self._saved and not streams.in_background():
             with suppress(termios.error):
                 self._as_ssh_set_it = termios.tcgetattr(0)
@@ -144,19 +176,3 @@ def _check_fits(command: str, variables: str) -> None:
     if max(len(command.encode()), len(variables)) > _LONGEST_WORD:
         cause = "a command may take 128 KiB over SSH, and its inherited values 96 KiB"
         raise Failure.of(USAGE, "the command cannot be sent", cause, "pass the data in a file")
-
-
-def _outcome(link: daemon.Connection, status: int) -> int:
-    """ssh exits 255 for its own failures. The daemon's word tells those from a task's 255."""
-    with suppress(OSError, Failure):
-        link.socket.shutdown(socket.SHUT_WR)
-        outcome: wire.Outcome = link.receive()
-        if outcome.code == status:
-            console.say(*outcome.problems)
-            signals.die_if_interrupted(status)
-            return status
-    cause = (
-        f"ssh was killed by signal {-status}" if status < 0 else f"ssh exited with status {status}"
-    )
-    fix = "try again; `mintask doctor` checks the set-up"
-    raise Failure.of(NO_BOX, "the connection to the session was lost", cause, fix)

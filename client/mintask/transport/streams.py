@@ -5,20 +5,21 @@ A box could reopen a file that it was handed, for writing, through /proc. A pipe
 
 import os
 import select
-import signal
 import stat
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
+from mintask.transport.bare import Thread
 from mintask_shared.base.errors import NO_BOX, Failure, describe
 from mintask_shared.fs.nofollow import by_descriptor, closing, is_pipe, write_all
 
 if TYPE_CHECKING:
-    import threading
+    from mintask.transport.devtty import DevTty
 
 CHUNK = 1 << 17
+_LOOK_SECONDS = 0.1
 
 
 def in_background(fd: int = 0) -> bool:
@@ -36,6 +37,7 @@ def wants_terminal(interactive: bool) -> bool:
     return (not in_background() and _claim_terminal()) or interactive
 
 
+@cache
 def _claim_terminal() -> bool:
     """Under `make -j`, a second run would save the first's raw mode, and later restore that."""
     import fcntl
@@ -49,55 +51,39 @@ def _claim_terminal() -> bool:
     return True
 
 
-def in_thread(work: Callable[[], None]) -> "threading.Thread":
-    import threading
-
-    thread = threading.Thread(target=work, daemon=True)
-    # Signals must reach the main thread, which is the one that acts on them.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    thread.start()
-    signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    return thread
-
-
-def read_input() -> bytes:
-    """More of stdin, or nothing at its end. A terminal is read only while it is ours."""
-    while True:
-        try:
-            return os.read(0, CHUNK)
-        except BlockingIOError:
-            select.select([0], [], [])
-        except OSError:
-            if not in_background():
-                return b""
-            time.sleep(0.1)
-
-
-def _wait_for_a_line() -> None:
-    """Take only whole lines from a terminal that we share. Single keys are for a pager."""
-    import termios
-
-    with suppress(termios.error):
-        while select.select([0], [], []) and not termios.tcgetattr(0)[3] & termios.ICANON:
-            time.sleep(0.1)
-
-
 def chunks(source: int) -> Iterator[bytes]:
     with suppress(OSError):  # This is how a terminal ends.
         yield from iter(lambda: os.read(source, CHUNK), b"")
 
 
+def _dev_tty() -> "DevTty | None":
+    try:
+        users = os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
+    except OSError:
+        return None
+    from mintask.transport.devtty import DevTty
+
+    return DevTty(users)
+
+
 class Pipes:
-    """Stdio for a box that has no terminal."""
+    """Stdio for a box that has no terminal. Once finished, it takes no more of the user's input."""
 
     def __init__(self) -> None:
         self._relays: list[Callable[[], None]] = []
-        self._threads: list[threading.Thread] = []
+        self._threads: list[Thread] = []
         self._feed: int | None = None
         self._is_over = False
+        self._ended, self._going = os.pipe()  # Closing the one wakes whoever watches the other.
         self.saw_ctrl_c = False
         self._lost_output: OSError | None = None
         self.fds = self._make()
+        self._tty = None if os.isatty(self.fds[0]) else _dev_tty()
+
+    @property
+    def tty(self) -> tuple[int, ...]:
+        """The box's /dev/tty, if the user has a terminal and the box's stdio is not one."""
+        return (self._tty.slave,) if self._tty else ()
 
     def _make(self) -> tuple[int, int, int]:
         stdin, stdout = self.input(), self.output(1)
@@ -135,34 +121,60 @@ class Pipes:
         """Begin to relay, once the daemon has its own copies of the descriptors."""
         for fd in set(self.fds[1:]) - {self.fds[0], 1, 2}:
             os.close(fd)
-        self._threads = [in_thread(relay) for relay in self._relays]
+        if tty := self._tty:
+            self._relays.append(lambda: tty.relay(until=self._ended))
         if (feed := self._feed) is not None:
-            in_thread(lambda: self._relay_input(feed))
+            self._relays.append(lambda: self._relay_input(feed))
+        self._threads = [Thread(relay) for relay in self._relays]
 
     def _relay_input(self, feed: int) -> None:
-        is_terminal = os.isatty(0)
+        is_ours = self._is_a_line_for_stdin if os.isatty(0) else lambda: True
         with closing(feed), suppress(OSError):
-            while not self._is_over:
-                if is_terminal:
-                    _wait_for_a_line()
-                if not (data := read_input()):
-                    return
+            while data := self._read_input(is_ours):
                 write_all(feed, data)
 
-    def finish(self) -> None:
+    def _is_a_line_for_stdin(self) -> bool:
+        """Take only whole lines from a terminal that we share. Single keys are for a pager."""
+        import termios
+
+        with suppress(termios.error):
+            is_by_line = termios.tcgetattr(0)[3] & termios.ICANON
+            return bool(is_by_line) and not (self._tty and self._tty.is_open)
+        return True
+
+    def _read_input(self, is_ours: Callable[[], bool] = lambda: True) -> bytes:
+        """More of stdin, or nothing at its end or the run's. A terminal is read only while ours."""
+        while self._ended not in select.select([0, self._ended], [], [])[0]:
+            if in_background() or not is_ours():
+                select.select([self._ended], [], [], _LOOK_SECONDS)
+                continue
+            try:
+                return os.read(0, CHUNK)
+            except OSError as error:
+                if not (isinstance(error, BlockingIOError) or in_background()):
+                    break
+        return b""
+
+    def finish(self, deadline: float | None = None) -> None:
         """Wait for the last output, and put back what the task did not read of a file."""
         self._is_over = True
+        os.close(self._going)
+        if self._feed is not None:
+            self._threads.pop()  # It may be waiting for input that another reader took.
+            if stat.S_ISREG(os.fstat(0).st_mode):
+                with suppress(OSError):
+                    os.lseek(0, -sum(map(len, chunks(self.fds[0]))), os.SEEK_CUR)
+            os.close(self.fds[0])
         for thread in self._threads:
-            thread.join()
-        if self._feed is not None and stat.S_ISREG(os.fstat(0).st_mode):
-            with suppress(OSError):
-                os.lseek(0, -sum(map(len, chunks(self.fds[0]))), os.SEEK_CUR)
+            thread.join(deadline)
         if self._lost_output:
             cause, fix = describe(self._lost_output), "put that right, and run the task again"
             raise Failure.of(NO_BOX, "the task's output could not be written", cause, fix)
 
     def leave(self) -> None:
-        """Give the user's terminal back. Pipes never took it."""
+        """Give the user's terminal back."""
+        if self._tty:
+            self._tty.leave()
 
     def enter(self) -> None:
         """Take the user's terminal, if that is needed."""

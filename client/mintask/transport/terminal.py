@@ -2,12 +2,12 @@
 
 import fcntl
 import os
-import signal
 import termios
 import tty
 from contextlib import suppress
 
-from mintask.transport.streams import Pipes, in_background, in_thread, read_input
+from mintask.transport.bare import Thread, signal
+from mintask.transport.streams import Pipes, in_background
 from mintask_shared.base import suspend
 from mintask_shared.fs.nofollow import write_all
 
@@ -33,7 +33,7 @@ class Terminal(Pipes):
         self.enter()
         super().start()
         os.close(self.fds[0])
-        in_thread(self._relay_keys)
+        Thread(self._relay_keys)
 
     def enter(self) -> None:
         if not (self._is_raw or self._is_over or in_background()):
@@ -50,7 +50,7 @@ class Terminal(Pipes):
 
     def _relay_keys(self) -> None:
         with suppress(OSError, termios.error):
-            while keys := read_input():
+            while keys := self._read_input():
                 self.enter()  # `fg` after `bg` sends no signal, so this is the first we know.
                 self.saw_ctrl_c = b"\x03" in keys
                 suspends = suspend.would_be_lost(self._master, keys)

@@ -22,10 +22,14 @@ def err(text: str) -> None:
         write_all(2, text.encode(errors="backslashreplace"))
 
 
-def out_json(value: object) -> None:
+def as_json(value: object) -> str:
     import json  # It escapes all that is not ASCII, so its output is safe for a terminal.
 
-    out(json.dumps(msgspec.to_builtins(value), indent=2) + "\n")
+    return json.dumps(msgspec.to_builtins(value), indent=2) + "\n"
+
+
+def out_json(value: object) -> None:
+    out(as_json(value))
 
 
 def width(fd: int = 2) -> int | None:

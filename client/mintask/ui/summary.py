@@ -37,7 +37,7 @@ def listing(changes: Sequence[Change]) -> str:
 
 
 def summary(changes: Sequence[Change]) -> str:
-    counts = Counter(change.how for change in changes)
+    counts = Counter[str](change.how for change in changes)
     counted = ", ".join(f"{counts[how]:,} {how}" for how in _LETTERS if how in counts)
     folded = sorted(_folded(changes), key=_order)
     marked = [change for change in folded if change.marks]

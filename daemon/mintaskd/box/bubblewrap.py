@@ -1,56 +1,30 @@
-"""Bubblewrap's side of a box: whether it will do, its arguments, and why it failed."""
+"""A plan as bubblewrap's arguments."""
 
-import functools
 import os
-import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
-from mintask_shared.base import places
-from mintask_shared.base.errors import NO_BOX, REFUSED, Failure
-from mintask_shared.fs import nofollow
-from mintaskd.box.plan import Bind, File, Folder, Plan, Private, Symlink, System
+from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure
+from mintask_shared.base.modes import Access, NetworkMode
+from mintask_shared.fs.nofollow import closing
+from mintaskd.box import laying
+from mintaskd.box.mounts import Bind, Entry, File, Folder, Private, Symlink, System
+from mintaskd.box.plan import Plan
 from mintaskd.core import kernel
 
-_NEEDED_OPTIONS = ("--bind-fd", "--ro-bind-fd", "--disable-userns")
-_ISOLATION = (
+MOST_ARGUMENTS = 9000  # Bubblewrap's own limit.
+_FOR_STARTING = 16  # Room for the launcher, and the options that hold and follow a box.
+
+ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--disable-userns", "--die-with-parent"),
     *("--cap-drop", "ALL"),  # Started by root, bubblewrap would keep them all.
     *("--proc", "/proc"),
-    *("--remount-ro", "/proc"),  # Even with no capability, root could write the host's sysctls.
     *("--dev", "/dev"),
 )
 
-
-def find(chosen: str | None) -> str:
-    path = places.program("bwrap", chosen)
-    _check_options(path, os.stat(path).st_mtime_ns)
-    return path
-
-
-def _ask(path: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [path, *arguments], env={}, capture_output=True, text=True, errors="replace", timeout=20
-    )
-
-
-def version(path: str) -> str:
-    return _ask(path, "--version").stdout.strip()
-
-
-@functools.lru_cache(maxsize=8)
-def _check_options(path: str, _changed: int) -> None:
-    # The version number does not tell: distributions backport these options.
-    known = _ask(path, "--help").stdout.split()
-    if missing := [option for option in _NEEDED_OPTIONS if option not in known]:
-        raise Failure.of(
-            NO_BOX,
-            "bubblewrap is too old",
-            f"{path} lacks {', '.join(missing)}",
-            "upgrade bubblewrap to 0.10 or later, or set MINTASK_BWRAP to a newer bwrap",
-        )
+# The number by which bubblewrap will know a descriptor, or a file with these contents.
+Passer = Callable[[int | bytes], str]
 
 
 class Arguments:
@@ -62,94 +36,70 @@ class Arguments:
     def __init__(self, plan: Plan, stack: ExitStack) -> None:
         self._stack = stack
         self.fds: list[int] = []
-        words = [os.fsencode(word) for word in self._words(plan)]
-        # The list is split at NUL, so one in a value would start an option of its own.
-        if any(b"\0" in word for word in words) or any("\0" in word for word in plan.command):
-            cause = "a value or a path holds a NUL character"
-            raise Failure.of(REFUSED, "the box cannot be described", cause, "remove it")
+        words = _checked(plan, self.passed)
         # From a descriptor, since anyone can read a command line with ps.
-        self.options = ["--args", self.memory_file(b"\0".join(words) + b"\0")]
+        self.options = ["--args", self.passed(b"\0".join(words) + b"\0")]
 
-    def memory_file(self, content: bytes) -> str:
-        fd = self._stack.enter_context(nofollow.closing(os.memfd_create("mintask")))
-        nofollow.write_all(fd, content)
-        os.lseek(fd, 0, os.SEEK_SET)
-        return self._passed(fd)
-
-    def _passed(self, fd: int) -> str:
-        self.fds.append(fd)
+    def passed(self, what: int | bytes) -> str:
+        fd = kernel.memory_file(what) if isinstance(what, bytes) else os.dup(what)
+        self.fds.append(self._stack.enter_context(closing(fd)))
         return str(fd)
 
-    def _words(self, plan: Plan) -> Iterator[str | bytes]:
-        yield from _ISOLATION
-        yield from ("--seccomp", self.memory_file(kernel.keyring_filter()))
-        if not plan.network:
-            yield "--unshare-net"
-        for entry in plan.entries:
-            match entry:
-                case Bind(path, source, read_only):
-                    option = "--ro-bind-fd" if read_only else "--bind-fd"
-                    yield from (option, self._passed(source.fd), path)
-                case System(path, source_path):
-                    yield from ("--ro-bind", source_path, path)
-                case Private(path, mode):
-                    yield from ("--perms", f"{mode:04o}", "--tmpfs", path)
-                case Symlink(path, target):
-                    yield from ("--symlink", target, path)
-                case File(path, content, mode):
-                    yield from ("--perms", f"{mode:04o}", "--file", self.memory_file(content), path)
-                case Folder(path):
-                    yield from ("--dir", path)
-        sealed = [e.path for e in plan.entries if isinstance(e, Private) and e.read_only]
-        for path in (*sealed, "/"):
-            yield from ("--remount-ro", path)
-        yield from ("--chdir", plan.folder)
-        for name, value in plan.environment.items():
-            yield from ("--setenv", name, value)
+
+def check(plan: Plan) -> None:
+    """Refuse a plan that bubblewrap could not be given."""
+    _checked(plan, lambda _: "")
 
 
-def diagnose(path: str) -> Failure:
-    """Why a box did not start, found by trying the simplest one that there is."""
-    true = places.program("true")
-    trial = _ask(path, "--ro-bind", "/", "/", *_ISOLATION, true)
-    if trial.returncode == 0:
-        cause = "bubblewrap could not set it up, and says why above"
-        return Failure.of(NO_BOX, "the box did not start", cause, "put that right and try again")
-    said = trial.stderr.strip() or f"{path} exited with status {trial.returncode}"
-    return Failure.of(NO_BOX, "no box can start on this machine", said, *cure(path, _read_setting))
-
-
-def _read_setting(path: str) -> str | None:
-    with suppress(OSError):
-        return Path(path).read_text().strip()
-    return None
-
-
-def cure(bwrap: str, read: Callable[[str], str | None]) -> tuple[str, ...]:
-    """What would let this machine make user namespaces, and the commands for it."""
-    for setting, value in (
-        ("user/max_user_namespaces", 15000),
-        ("kernel/unprivileged_userns_clone", 1),
-    ):
-        if read(f"/proc/sys/{setting}") == "0":
-            command = f"sudo sysctl -w {setting.replace('/', '.')}={value}"
-            return (
-                "user namespaces are off. Turn them on (and keep that in /etc/sysctl.d):",
-                command,
-            )
-    if any(read(marker) is not None for marker in ("/.dockerenv", "/run/.containerenv")):
-        return (
-            "this is a container, which must be allowed to make user namespaces and mount /proc. "
-            "Start it with:",
-            "--security-opt seccomp=unconfined",
-            "--security-opt apparmor=unconfined",
-            "--security-opt systempaths=unconfined",
+def _checked(plan: Plan, passed: Passer) -> list[bytes]:
+    words = [os.fsencode(word) for word in _words(plan, passed)]
+    # The list is split at NUL, so one in a value would start an option of its own.
+    if any(b"\0" in word for word in words) or any("\0" in word for word in plan.command):
+        cause = "a value or a path holds a NUL character"
+        raise Failure.of(REFUSED, "the box cannot be described", cause, "remove it")
+    if len(words) + len(plan.command) + _FOR_STARTING > MOST_ARGUMENTS:
+        counts = {"words": len(plan.command), "variables": len(plan.environment)}
+        counts["mounts"] = sum(isinstance(entry, Bind) for entry in plan.entries)
+        most = max(counts, key=lambda name: counts[name] * (1 if name == "words" else 3))
+        raise Failure.of(
+            USAGE if most == "words" else INVALID,
+            f"the box would have too many {most}",
+            f"there are {counts[most]:,}, and bubblewrap's limit is {MOST_ARGUMENTS:,} arguments: "
+            "one for a word, and three for a variable or a mount",
+            "use fewer, or pass them in a file",
         )
-    if read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
-        profile = f"profile mintask-bwrap {bwrap} flags=(unconfined) {{ userns, }}"
-        return (
-            "AppArmor restricts user namespaces here, as on Ubuntu. Let bubblewrap make them:",
-            f"echo 'abi <abi/4.0>, {profile}' | sudo tee /etc/apparmor.d/mintask-bwrap",
-            "sudo apparmor_parser -r /etc/apparmor.d/mintask-bwrap",
-        )
-    return ("let unprivileged users make user namespaces; `unshare --user true` must work",)
+    return words
+
+
+def _words(plan: Plan, passed: Passer) -> Iterator[str | bytes]:
+    yield from ISOLATION
+    yield from ("--seccomp", passed(kernel.keyring_filter()))
+    if plan.network is not NetworkMode.OPEN:
+        yield "--unshare-net"
+    for entry in (Folder(laying.EMPTY_FOLDER), File(laying.EMPTY_FILE, b""), *plan.entries):
+        yield from _entry(entry, passed)
+    private = (entry for entry in plan.entries if isinstance(entry, Private))
+    sealed = [entry.path for entry in private if entry.access is Access.READ_ONLY]
+    for path in (*sealed, "/"):
+        yield from ("--remount-ro", path)
+    yield from ("--chdir", plan.folder)
+    for name, value in plan.environment.items():
+        yield from ("--setenv", name, value)
+
+
+def _entry(entry: Entry, passed: Passer) -> tuple[str, ...]:
+    match entry:
+        case Bind(path, source, layers=layers) if layers:
+            return ("--overlay-src", source.shown, "--overlay", layers.upper, layers.work, path)
+        case Bind(path, source):
+            return ("--bind-fd" if entry.is_writable else "--ro-bind-fd", passed(source.fd), path)
+        case System(path, source_path):
+            return ("--ro-bind", source_path, path)
+        case Private(path, mode):
+            return ("--perms", f"{mode:04o}", "--tmpfs", path)
+        case Symlink(path, target):
+            return ("--symlink", target, path)
+        case File(path, content, mode):
+            return ("--perms", f"{mode:04o}", "--file", passed(content), path)
+        case Folder(path):
+            return ("--dir", path)

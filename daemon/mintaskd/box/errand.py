@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from mintask_shared.base import places
+from mintask_shared.base.modes import Access
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.state.store import draft_name
 from mintaskd.box import fixtures, running
-from mintaskd.box.plan import Bind, File, Plan, lay_out
-from mintaskd.box.running import Stdio, Supervision
+from mintaskd.box.mounts import Bind, File, Origin, Source
+from mintaskd.box.plan import Plan, lay_out
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import Supervision
 from mintaskd.core.jobs import Job
-from mintaskd.enforce.sources import Source
 
 _MOST_MEMORY = 1 << 30
 
@@ -49,13 +51,14 @@ class Runner:
         command = ["timeout", "-s", "KILL", str(seconds), fixtures.SHELL, "-c", limits + script]
         variables = {"PATH": places.SYSTEM_PATH, "LC_ALL": "C", **environment}
         made_up = [File(path, content) for path, content in files.items()]
-        binds = [Bind(path, source, True) for path, source in folders.items()]
+        binds = [
+            Bind(path, source, Access.READ_ONLY, Origin.SYSTEM) for path, source in folders.items()
+        ]
         plan = Plan(
             lay_out([*fixtures.for_box("/home"), *made_up], binds),
             [*command, "errand", *words],
             {name: os.fsencode(value) for name, value in variables.items()},
             "/",
-            network=False,
         )
         name = draft_name()
         flags = os.O_RDWR | os.O_CREAT | os.O_EXCL

@@ -1,20 +1,19 @@
 """What every box has: the system's programs, a little of /etc, private space, and `mintask`."""
 
 import functools
-import glob
 import grp
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from mintask_shared.base import paths, places
+from mintask_shared.base.modes import Access
 from mintask_shared.state import runlog
-from mintaskd.box.plan import Entry, File, Private, Symlink, System
+from mintaskd.box.mounts import Entry, File, Private, Symlink, System
 
 SHELL = "/bin/bash"
-LAUNCHER = f"{places.BOX_RUNTIME}/launcher/mintask"
 
 _PUBLIC_SETTINGS = (
     "/etc/alternatives",
@@ -30,6 +29,14 @@ _PUBLIC_SETTINGS = (
     "/etc/protocols",
     "/etc/resolv.conf",
     "/etc/services",
+    "/etc/ssl/openssl.cnf",
+    "/etc/pki/tls/openssl.cnf",
+    "/etc/crypto-policies",  # Fedora's OpenSSL and Java include these.
+    # The processors and the memory.
+    "/sys/devices/system/cpu",
+    "/sys/devices/system/memory",
+    "/sys/devices/system/node",
+    "/sys/kernel/mm",
     # Public certificates, where Debian, Fedora, Arch, Alpine and SUSE keep them.
     "/etc/ssl/certs",
     "/etc/ssl/cert.pem",
@@ -44,39 +51,66 @@ _PYTHON = f"{places.BOX_RUNTIME}/python"
 _GUEST = f"{places.BOX_RUNTIME}/guest.py"
 
 
-def for_box(home: str) -> list[Entry]:
-    return [
-        *_system(),
+def for_box(home: str, made_up: Mapping[str, bytes] | None = None) -> list[Entry]:
+    """`made_up` files are added, or take the place of the host's."""
+    entries = [
+        *system(),
+        *_settings(),
         *_accounts(home),
         Private("/tmp", 0o1777),
         Private("/var/tmp", 0o1777),
         Private(home, 0o700),
-        # setsid gives the task a session of its own, and exits 126 or 127 if it cannot start it.
-        # Under this name, it says so as "mintask".
-        Symlink(LAUNCHER, places.program("setsid")),
         *_guest(),
+        *(File(path, content) for path, content in (made_up or {}).items()),
     ]
+    return list({entry.path: entry for entry in entries}.values())
 
 
-def with_mintask_on_path(environment: dict[str, bytes]) -> dict[str, bytes]:
-    if "PATH" not in environment:
-        return environment
-    folder = os.path.dirname(places.BOX_COMMAND).encode()
-    return environment | {"PATH": b":".join(filter(None, [folder, environment["PATH"]]))}
-
-
-def _system() -> Iterator[Entry]:
+def system() -> Iterator[Entry]:
+    """The least with which a box can start a program."""
     # Programs read the time zone's name from the link itself.
     for path in (*places.SYSTEM_FOLDERS, "/etc/localtime"):
         if os.path.islink(path):
             yield Symlink(path, os.readlink(path))
         elif os.path.exists(path):
             yield System(path, path)
+    yield _setsid()
+
+
+def _setsid() -> Symlink:
+    """It exits 126 or 127 if it cannot start a task, and under our name says so as "mintask"."""
+    program = places.program("setsid")
+    # BusyBox goes by the name that it is called by.
+    is_shared = os.path.basename(os.path.realpath(program)) != "setsid"
+    return Symlink(f"{places.BOX_RUNTIME}/launcher/{'setsid' if is_shared else 'mintask'}", program)
+
+
+def launcher(*, takes_stdin: bool, tty: str | None) -> list[str]:
+    """The words that give a task a session of its own, and its terminal if it has one.
+
+    Bubblewrap stays outside that session, where no Ctrl-C can reach it.
+    """
+    words = [_setsid().path, *(["-c"] if takes_stdin else []), "--"]
+    if tty is None:
+        return words
+    # setsid can take only stdin. Opening a terminal afresh takes that, and -p reads no BASH_ENV.
+    return [*words, SHELL, "-pc", f': <>/proc/self/fd/{tty}; exec -- "$@" {tty}<&-', "mintask"]
+
+
+def _settings() -> Iterator[Entry]:
     yield from (System(path, path) for path in _PUBLIC_SETTINGS if os.path.exists(path))
-    for java in glob.glob("/etc/java-*"):
-        yield System(java, java)
-        if os.path.isdir(passwords := f"{java}/management"):
-            yield Private(passwords, read_only=True)
+    yield from java_settings("/etc")
+
+
+def java_settings(etc: str) -> Iterator[Entry]:
+    """They are in java-* on Debian, java on Fedora and java21-openjdk on Arch."""
+    for java in (f"{etc}/{name}" for name in os.listdir(etc) if name.startswith("java")):
+        if os.path.isdir(java):
+            yield System(java, java)
+        for folder, inner, _ in os.walk(java):
+            if "management" in inner and not os.path.islink(passwords := f"{folder}/management"):
+                inner.remove("management")
+                yield Private(passwords, access=Access.READ_ONLY)
 
 
 def _accounts(home: str) -> Iterator[Entry]:
@@ -116,7 +150,7 @@ def _borrowed_python(executable: str) -> Iterator[Entry]:
     inside = _PYTHON + paths.join(paths.below(library, sys.base_prefix))
     yield System(inside, library)
     if os.path.isdir(packages := f"{library}/site-packages") and not os.path.islink(packages):
-        yield Private(f"{inside}/site-packages", read_only=True)
+        yield Private(f"{inside}/site-packages", access=Access.READ_ONLY)
     shared_name = sysconfig.get_config_var("INSTSONAME")
     if os.path.exists(shared := f"{os.path.dirname(library)}/{shared_name}"):
         yield System(f"{_PYTHON}/lib/{shared_name}", shared)

@@ -13,6 +13,7 @@ from binascii import a2b_base64, b2a_base64
 from typing import Any
 
 SOCKET = "/run/mintask/box.sock"
+GRACE_SECONDS = 5
 
 
 def _pack(data: bytes) -> str:
@@ -54,18 +55,44 @@ def main() -> int:
         print(f"mintask: the daemon did not answer ({error}); try again", file=sys.stderr)
         return 125
     print(answer["message"], end="", file=sys.stderr, flush=True)
-    print(answer["output"], end="", flush=True)
-    command = [a2b_base64(word) for word in answer["command"]]
-    if not command:
-        return int(answer["code"])
-    environment |= {name.encode(): a2b_base64(v) for name, v in answer["environment"].items()}
+    for step in answer["steps"]:
+        print(step["output"], end="", flush=True)
+        if not step["command"]:
+            continue
+        # The last takes this process's place, so that signals reach it as they would any program.
+        if (step is answer["steps"][-1] and not step["timeout"]) or not (child := os.fork()):
+            os._exit(_become(step, environment))
+        if code := _wait(child, step["timeout"]):
+            return code
+    return int(answer["code"])
+
+
+def _wait(child: int, timeout: float | None) -> int:
+    to_send = [signal.SIGKILL, signal.SIGTERM]
+
+    def ring(*_: object) -> None:
+        os.kill(child, to_send.pop() if to_send else signal.SIGKILL)
+
+    signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, min(timeout or 0, 1e9), GRACE_SECONDS)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    signal.alarm(0)
+    if signal.SIGTERM not in to_send:
+        print(f"mintask: the task's timeout of {timeout:g} s ran out", file=sys.stderr)
+        return 124
+    return code if code >= 0 else 128 - code
+
+
+def _become(step: Any, environment: dict[bytes, bytes]) -> int:
+    command = [a2b_base64(word) for word in step["command"]]
+    given = {name.encode(): a2b_base64(value) for name, value in step["environment"].items()}
     try:
-        if answer["folder"]:
-            os.chdir(answer["folder"])
-        os.execvpe(command[0], command, environment)
+        if step["folder"]:
+            os.chdir(step["folder"])
+        os.execvpe(command[0], command, environment | given)
     except OSError as error:
         name = os.fsdecode(command[0])
-        print(f"mintask: failed to execute {name!r}: {error.strerror}", file=sys.stderr)
+        print(f"mintask: failed to execute {name!r}: {error.strerror}", file=sys.stderr, flush=True)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 

@@ -22,11 +22,12 @@ class Origin(IntEnum):
     """
 
     SYSTEM = auto()
-    HOME = auto()  # A project's lasting home, or a session's.
+    HOME = auto()  # A project's lasting home.
     WORKSPACE = auto()
     REPOSITORY = auto()  # Git's own folders, when they lie outside the project.
     BOX = auto()  # [box] read_only
-    PATCH = auto()  # A task's, or one that the user typed.
+    PATCH = auto()
+    TYPED = auto()  # What the user said on the command line.
 
 
 class Layers(Struct, frozen=True):
@@ -91,7 +92,10 @@ class Effect(IntEnum):
 
 
 class Restriction(Struct, frozen=True):
-    """Takes something away from a host path, wherever a box sees that. It can give nothing."""
+    """Takes something away from a path, and can give nothing.
+
+    It names a host path, until it is placed wherever a box sees that.
+    """
 
     path: str
     effect: Effect

@@ -1,55 +1,18 @@
 """A box as a value: what is at each path, in an order that is safe to mount."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure
+from mintask_shared.base.limits import Limits
+from mintask_shared.base.modes import Access, NetworkMode
 from mintask_shared.fs import links, protected
-from mintaskd.enforce.sources import Source
+from mintaskd.box.mounts import Bind, Entry, Folder, Origin, Private, Symlink, System
 
 _MOST_ROUNDS = 16
-
-
-class Bind(Struct, frozen=True):
-    """Something of the user's."""
-
-    path: str
-    source: Source
-    read_only: bool
-
-
-class System(Struct, frozen=True):
-    """Read-only, and mounted by name, since no box can write to it or to the way there."""
-
-    path: str
-    source: str
-
-
-class Private(Struct, frozen=True):
-    path: str
-    mode: int = 0o755
-    read_only: bool = False
-
-
-class Symlink(Struct, frozen=True):
-    path: str
-    target: str
-
-
-class File(Struct, frozen=True):
-    path: str
-    content: bytes
-    mode: int = 0o644
-
-
-class Folder(Struct, frozen=True):
-    path: str
-
-
-Entry = Bind | System | Private | Symlink | File | Folder
 
 
 class Plan(Struct, frozen=True):
@@ -57,11 +20,13 @@ class Plan(Struct, frozen=True):
     command: Sequence[str]
     environment: dict[str, bytes]
     folder: str
-    network: bool
+    network: NetworkMode = NetworkMode.NONE
     umask: int = 0o022
+    limits: Limits | None = None
+    timeout: float | None = None
 
 
-class _View:
+class View:
     """What a box would find at a path, given some entries."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
@@ -75,20 +40,23 @@ class _View:
         return None
 
     def resolve(self, path: str, skip: Entry | None = None) -> str:
-        def read_link(here: str) -> str | None:
-            entry = self.covering(here, skip)
-            if entry is None or entry.path == here:
-                return entry.target if isinstance(entry, Symlink) else None
-            if isinstance(entry, Bind):
-                return links.link_beneath(entry.source.fd, paths.below(here, entry.path), here)
-            if isinstance(entry, System):
-                return links.link_on_host(entry.source + here[len(entry.path) :])
-            return None
-
         try:
-            return links.resolve(path, read_link).path
+            return links.resolve(path, lambda here: _link_at(here, self.covering(here, skip))).path
         except links.Unfollowable as error:
             raise _unplaceable(path, str(error)) from None
+
+
+def _link_at(path: str, entry: Entry | None) -> str | None:
+    if entry is None or entry.path == path:
+        return entry.target if isinstance(entry, Symlink) else None
+    inside = path[len(entry.path) :]
+    if isinstance(entry, System):
+        return links.link_on_host(entry.source + inside)
+    # What a box has left in a lasting home is moved out of a mount's way, and never followed.
+    if not isinstance(entry, Bind) or entry.origin is Origin.HOME:
+        return None
+    written = entry.layers and links.link_on_host(entry.layers.upper + inside)
+    return written or links.link_beneath(entry.source.fd, paths.segments(inside), path)
 
 
 def lay_out(
@@ -98,13 +66,13 @@ def lay_out(
 
     Bubblewrap before 0.12 follows such a link on the host's side. So a bind whose path meets one
     is mounted where the link leads in the box, and thereby appears at its own path too.
-    Of two binds for one place the later wins. `markers` are empty folders, made only where
-    nothing but the box would see them.
+    `markers` are empty folders, made only where nothing but the box would see them.
     """
-    wanted = list({bind.path: bind for bind in binds}.values())
+    wanted = list({bind.path: bind for bind in sorted(binds, key=_rank)}.values())
+    wanted.sort(key=_rank)  # Links can bring two to one place too.
     placed = wanted
     for _ in range(_MOST_ROUNDS):
-        view = _View(_combine(fixtures, placed))
+        view = View(_combine(fixtures, placed))
         before = placed
         placed = [
             replace(bind, path=view.resolve(bind.path, skip=previous))
@@ -117,16 +85,19 @@ def lay_out(
             raise _unplaceable(bind.path, f"in the box it leads to {at.path}, and {reason}")
 
     entries = _combine(fixtures, placed)
-    view = _View(entries)
-    entries += [Folder(path) for path in markers if _is_private(view, path)]
+    entries += _markers(View(entries), markers)
     entries.sort(key=lambda entry: paths.segments(entry.path))
     _check_link_free(entries)
     return entries
 
 
+def _rank(bind: Bind) -> tuple[Origin, bool]:
+    return bind.origin, not bind.is_writable
+
+
 def _combine(fixtures: Sequence[Entry], binds: Sequence[Bind]) -> list[Entry]:
     """The user's binds hide the fixtures that lie in them. A fixture link is followed instead."""
-    users = _View(binds)
+    users = View(binds)
     kept = {
         entry.path: entry for entry in fixtures if not users.covering(entry.path.rpartition("/")[0])
     }
@@ -136,16 +107,20 @@ def _combine(fixtures: Sequence[Entry], binds: Sequence[Bind]) -> list[Entry]:
     return list(kept.values())
 
 
-def _is_private(view: _View, path: str) -> bool:
-    if not paths.is_normal(path) or protected.reserved(path):
-        return False
-    entry = view.covering(path)
-    return entry is None or (isinstance(entry, Private) and not entry.read_only)
+def _markers(view: View, wanted: Iterable[str]) -> Iterator[Entry]:
+    for path in wanted:
+        if not paths.is_normal(path) or protected.reserved(path) or path in view.at:
+            continue
+        ground = view.covering(path)
+        if ground is None or (isinstance(ground, Private) and ground.access is Access.READ_WRITE):
+            yield Folder(path)
+        elif isinstance(ground, Bind) and ground.origin is Origin.HOME:
+            yield Private(path)
 
 
 def _check_link_free(entries: Sequence[Entry]) -> None:
     """Replay the mounts in order, as bubblewrap will, and look at the way to each."""
-    view = _View()
+    view = View()
     for entry in entries:
         if view.resolve(entry.path) != entry.path:
             raise _unplaceable(entry.path, "the links on the way to it do not settle")

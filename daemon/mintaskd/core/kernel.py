@@ -2,8 +2,11 @@
 
 import ctypes
 import errno
+import functools
 import os
 import struct
+import threading
+from contextlib import suppress
 
 from mintask_shared.fs.nofollow import write_all
 
@@ -28,8 +31,10 @@ _ADD_KEY = [
     (0xC0000015, 269),  # POWER
     (0x80000016, 278),  # s390x
 ]
+_FILTERED_MACHINES = ("x86_64", "i386", "i686", "aarch64", "armv", "riscv64", "ppc64le", "s390x")
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_this_thread = threading.local()
 
 
 def call(function: str, *arguments: int | bytes) -> int:
@@ -62,6 +67,13 @@ def adopt_orphans() -> None:
     call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def reap_group(group: int) -> None:
+    """Wait for each child in a process group. A box's init goes only after all that is in it."""
+    with suppress(ChildProcessError):
+        while True:
+            os.waitpid(-group, 0)
+
+
 def landlock_abi() -> int:
     try:
         return call("syscall", _LANDLOCK_CREATE_RULESET, 0, 0, _ASK_FOR_VERSION)
@@ -69,6 +81,7 @@ def landlock_abi() -> int:
         return 0
 
 
+@functools.cache
 def can_cut_off_abstract_sockets() -> bool:
     return landlock_abi() >= _SCOPES_SINCE_ABI
 
@@ -79,17 +92,23 @@ def cut_off_abstract_sockets() -> None:
     They belong to the network namespace, so sharing the network would share X11 and D-Bus.
     This cannot be undone: call it only on a thread that ends with its box.
     """
-    if not can_cut_off_abstract_sockets():
-        return
+    if not can_cut_off_abstract_sockets() or vars(_this_thread).get("is_cut_off"):
+        return  # The kernel allows only 16 layers, and a thread may start one box after another.
     scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
     ruleset = call("syscall", _LANDLOCK_CREATE_RULESET, scope, len(scope), 0)
     try:
         call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
+        _this_thread.is_cut_off = True
     finally:
         os.close(ruleset)
 
 
+def has_keyring_filter() -> bool:
+    return os.uname().machine.startswith(_FILTERED_MACHINES)
+
+
+@functools.cache
 def keyring_filter() -> bytes:
     """A seccomp program that hides the kernel's keyrings, which no namespace does."""
     load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06

@@ -1,57 +1,77 @@
-"""Doing a moment's work inside one of a box's namespaces, with the rights of its owner."""
+"""Doing a moment's work inside one of a box's namespaces, with the rights of its owner.
+
+A process with threads cannot join a user namespace, and forking the daemon would slow every run.
+So it keeps a small deputy, which forks for each piece of work, and leaves when the daemon does.
+"""
 
 import errno
-import fcntl
 import os
+import pickle
 import socket
+import subprocess
 import sys
-import warnings
+import threading
 from collections.abc import Callable, Sequence
 
-from mintaskd.core import kernel
+from mintask_shared.fs.nofollow import closing
+from mintaskd.core import deputy, kernel
 
 MOST_DESCRIPTORS = 250  # The kernel passes 253 in one message.
-_NS_GET_USERNS = 0xB701
-
-# The child takes no lock that another thread could hold.
-warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning)
 
 
-def inside(namespace: int, work: Callable[[], Sequence[int]]) -> list[int]:
-    """Call `work` in the namespace, and return the descriptors that it returns.
+class _Deputy:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    A process with threads cannot join a user namespace, so a child does, and then exits.
-    `work` must take no lock and import nothing. An OSError that it raises is raised here.
+    def line(self) -> socket.socket:
+        with self._lock:
+            if self._running is None or self._running[0].poll() is not None:
+                self._running = _start()
+            return self._running[1]
+
+    def dismiss(self) -> None:
+        with self._lock:
+            if self._running:
+                (process, line), self._running = self._running, None
+                line.close()
+                process.kill()
+                process.wait()
+
+
+def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        command = [sys.executable, "-PS", "-X", "utf8", "-m", deputy.__name__]
+        code = {"PYTHONPATH": ":".join(sys.path)}
+        line = theirs.fileno()
+        return subprocess.Popen(command, stdin=line, env=code, cwd="/", process_group=0), ours
+
+
+_deputy = _Deputy()
+dismiss_deputy = _deputy.dismiss
+
+
+def prepare() -> None:
+    """Have the deputy running. One started by a confined thread could enter only that one's box."""
+    _deputy.line()
+
+
+def inside(namespace: int, work: Callable[..., Sequence[int]], *fds: int) -> list[int]:
+    """Call `work(*fds)` in the namespace, and return the descriptors that it returns.
+
+    It is pickled, so it must be a module's own function or a `partial` of one. An OSError that it
+    raises is raised here.
     """
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours:
-        with theirs:
-            if (child := os.fork()) == 0:
-                _serve(namespace, work, theirs)
-        # Wait first: another thread's child may hold `theirs`, so its closing proves nothing.
-        os.waitpid(child, 0)
-        try:
-            flags = socket.MSG_DONTWAIT | socket.MSG_CMSG_CLOEXEC
-            said, extras, _, _ = ours.recvmsg(8192, socket.CMSG_SPACE(4 * MOST_DESCRIPTORS), flags)
-        except BlockingIOError:
-            said = b""
+        with theirs, closing(kernel.memory_file(pickle.dumps(work))) as pickled:
+            socket.send_fds(_deputy.line(), [b"\0"], [pickled, theirs.fileno(), namespace, *fds])
+        room = socket.CMSG_SPACE(4 * MOST_DESCRIPTORS)
+        said, extras, _, _ = ours.recvmsg(deputy.LONGEST, room, socket.MSG_CMSG_CLOEXEC)
     if not said:
         raise OSError(errno.ECHILD, "the helper that works inside the box ended early")
-    number, reason, path = said.decode(errors="surrogateescape").split("\0")
+    number, reason, path = os.fsdecode(said).split("\0")
     if int(number):
         raise OSError(int(number), reason, path or None)
     return [fd for _, _, data in extras for fd in memoryview(data).cast("i")]
-
-
-def _serve(namespace: int, work: Callable[[], Sequence[int]], parent: socket.socket) -> None:
-    try:
-        kernel.call("setns", fcntl.ioctl(namespace, _NS_GET_USERNS), 0)
-        kernel.call("setns", namespace, 0)
-        fds = work()
-        packed = b"".join(fd.to_bytes(4, sys.byteorder) for fd in fds)
-        parent.sendmsg([b"0\0\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if fds else [])
-    except OSError as error:
-        said = f"{error.errno or errno.EIO}\0{error.strerror}\0{error.filename or ''}"
-        parent.send(os.fsencode(said)[:8192])
-    finally:
-        os._exit(0)

@@ -4,8 +4,10 @@ from msgspec import Struct, field
 
 from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure, describe
+from mintask_shared.base.modes import Access
+from mintask_shared.base.network import OPEN, Network
 from mintask_shared.fs import nofollow
-from mintask_shared.protocol.wire import Caller, Variables
+from mintask_shared.protocol.wire import Action, Caller, ShellAction, TaskAction, Variables
 from mintask_shared.state.records import Lane, SessionRecord
 
 
@@ -19,23 +21,36 @@ class Session(Struct, frozen=True):
 
 class Request(Struct, frozen=True, kw_only=True):
     lane: Lane  # Set by the listener's own code, never from anything that a caller sent.
-    workspace: int
-    project: str  # Where the box sees the workspace.
+    tree: int  # The folder that holds the task file.
+    project: str  # Where a box sees the workspace.
     home: str
     session: Session | None = None
 
-    task: str | None = None
-    words: tuple[str, ...] = ()
-    shell: bool = False  # A shell in place of the task's action.
-    script: str | None = None  # What that shell is to run, if it is not to read its input.
+    action: Action = field(default_factory=ShellAction)
     terminal: bool = False
 
     verdict: str | None = None
     variables: Variables = field(default_factory=Variables)
     caller: Caller = field(default_factory=Caller)
+    network: Network = OPEN  # What holds where the verdict is silent.
+    access: Access = Access.READ_WRITE  # To the project.
+    review: bool = False
 
-    repository: str | None = None
-    guard_git: bool = False
+    @property
+    def task(self) -> TaskAction | None:
+        """The task whose declarations the box is to have."""
+        if isinstance(self.action, ShellAction):
+            return self.action.task
+        return self.action if isinstance(self.action, TaskAction) else None
+
+    @property
+    def session_name(self) -> str | None:
+        return self.session.name if self.session else None
+
+    def on_the_host(self, *words: str) -> tuple[str, ...]:
+        """The command that runs a task in this request's workspace."""
+        how = ("session", "run", self.session.name) if self.session else ("run",)
+        return ("mintask", *how, *words)
 
 
 def open_project(project: str, home: str) -> int:
@@ -49,4 +64,5 @@ def open_project(project: str, home: str) -> int:
 
 
 def bad_request(cause: str) -> Failure:
-    return Failure.of(REFUSED, "a bad request", cause, "run the task through `mintask`")
+    fix = "run it through `mintask`, or upgrade that if you did"
+    return Failure.of(REFUSED, "a bad request", cause, fix)

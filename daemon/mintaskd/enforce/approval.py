@@ -1,25 +1,36 @@
-"""Where all three lanes end: the task is read afresh, held to the verdict, and its paths opened."""
+"""Where all three lanes end: declarations are held to the verdict, and their paths opened."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-from mintask_shared.base import paths
-from mintask_shared.base.errors import REFUSED, USAGE, Failure, Problem, describe
-from mintask_shared.base.modes import Access, Kind
-from mintask_shared.base.text import nearest, shell_line
+from mintask_shared.base import network, paths
+from mintask_shared.base.errors import REFUSED, Failure, Problem, describe
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.network import Network
+from mintask_shared.base.text import shell_line
 from mintask_shared.fs import keys, links, protected
 from mintask_shared.fs.protected import Protected
 from mintask_shared.protocol import verdict
-from mintask_shared.protocol.verdict import Grant, Verdict
-from mintask_shared.tasks import project
-from mintask_shared.tasks.task import Patch, SessionSetup, Task, spell_patch
-from mintask_shared.tasks.taskfile import TaskFile
-from mintaskd.box.plan import Bind
+from mintask_shared.protocol.verdict import Grant, Hidden, Verdict
+from mintask_shared.protocol.wire import Variables
+from mintask_shared.tasks.task import Patch, TaskNetwork, Variable, spell_patch
+from mintaskd.box.mounts import Bind, Origin, Source
 from mintaskd.core.request import Request
 from mintaskd.enforce.holding import Holding, refusal
-from mintaskd.enforce.sources import Opener, Source
+from mintaskd.enforce.network import granted, is_narrower
+from mintaskd.enforce.reading import if_stale
+from mintaskd.enforce.sources import Opener
+
+
+class Declared(Struct, frozen=True):
+    """What the daemon's own copy of a task asks for."""
+
+    patches: Sequence[Patch] = ()
+    variables: Sequence[Variable] = ()
+    network: TaskNetwork = field(default_factory=TaskNetwork)
 
 
 class _Location(Struct, frozen=True):
@@ -34,98 +45,98 @@ class Approved(Struct, frozen=True):
     """A grant that has passed every check. Its source is None if that is yet to be created."""
 
     grant: Grant
+    origin: Origin
     path: str
     location: _Location
     source: Source | None
 
-    def bind(self, opener: Opener) -> Bind:
-        at, source = self.location, self.source
-        if source is None:
-            is_json = any(name.endswith(".json") for name in (self.path, *at.names[-1:]))
-            with _refusing(self.grant):
-                content = b"{}" if is_json else b""
-                source = opener.create(at.folder, at.shown, at.names, self.grant.is_file, content)
-        return Bind(self.path, source, self.grant.read_only)
+    @property
+    def on_the_host(self) -> str | None:
+        return paths.join(self.location.names) if self.location.shown == "/" else None
+
+    def created(self, opener: Opener) -> Source:
+        at = self.location
+        is_json = any(name.endswith(".json") for name in (self.path, *at.names[-1:]))
+        with _refusing(self.grant):
+            content = b"{}" if is_json else b""
+            return opener.create(at.folder, at.shown, at.names, self.grant.kind, content)
+
+    def read_only(self) -> "Approved":
+        return replace(self, grant=replace(self.grant, read_only=True))
+
+    def bind(self, source: Source) -> Bind:
+        return Bind(self.path, source, self.grant.access, self.origin, self.on_the_host)
 
 
 class Approval(Struct, frozen=True):
-    patches: list[Approved]
-    extras: list[Approved]
+    paths: list[Approved]
     variables: dict[str, bytes]
+    network: Network
+    pinned: Sequence[str]
+    hidden: Sequence[Hidden]
 
 
-def read_task_file(request: Request) -> TaskFile:
-    found = project.read(request.workspace, request.project)
-    if found is None:
-        cause = f"the workspace of {request.project} has no minimal.toml"
-        raise Failure.of(USAGE, "there is no task file", cause, *_if_stale(request))
-    return found
-
-
-def read_task(request: Request, name: str) -> Task:
-    """The task as the workspace has it now, whatever the client saw."""
-    task_file = read_task_file(request)
-    if request.session and name not in task_file:
-        cause = "the session's copy of minimal.toml does not declare it"
-        if guess := nearest(name, task_file.names, cutoff=0):
-            cause += f'; the nearest is "{guess}"'
-        raise Failure.of(USAGE, f'there is no task "{name}"', cause, *_if_stale(request))
-    return task_file.task(name)
-
-
-def enforce(
-    request: Request, declared: Task | SessionSetup, state: str, opener: Opener
-) -> Approval:
+def enforce(request: Request, declared: Declared, state: str, opener: Opener) -> Approval:
     """Refuse, or return exactly what may be given. Nothing is created here."""
     judged = verdict.EMPTY if request.verdict is None else verdict.decode(request.verdict)
-    patches = _patches(declared, judged)
-    if patches and request.lane == "box":
-        raise _not_from_a_box(request, patches)
-    if patches and request.verdict is None:
-        raise _no_verdict(request, patches)
+    if declared.patches and request.lane == "box":
+        cause = f"it declares {declared.patches[0]}, and nothing inside a box can approve a patch"
+        raise Failure(REFUSED, refusal(_subject(request), cause, *if_stale(request)))
+    if declared.patches and request.verdict is None:
+        raise _no_verdict(request, declared.patches)
 
-    holding = Holding(*_if_stale(request))
-    grants = holding.patches(patches, judged, request.home)
-    is_echo = isinstance(declared, Task) and declared.action == "echo" and not request.shell
-    variables = holding.variables(() if is_echo else declared.variables, request.variables)
+    holding = Holding(*if_stale(request))
+    wanted = [(g, Origin.PATCH) for g in holding.patches(declared.patches, judged, request.home)]
+    wanted += [(grant, Origin.TYPED) for grant in judged.typed]
+    wanted += [(g, Origin.BOX if g.read_only else Origin.REPOSITORY) for g in judged.extra]
+    variables = holding.variables(declared.variables, _sent(request, declared))
+    reach = _network(request, declared.network, judged, holding)
 
     problems = holding.problems
     off_limits = Protected(state, protected.own_code(request.home))
     if request.lane == "host":
         problems += _check_project(request, off_limits)
-
-    def approve(wanted: Sequence[Grant], from_task: bool) -> Iterator[Approved]:
-        for grant in wanted:
-            try:
-                with _refusing(grant):
-                    yield _approve(grant, from_task, request, off_limits, opener)
-            except Failure as failure:
-                problems.extend(failure.problems)
-
-    approval = Approval(list(approve(grants, True)), list(approve(judged.extra, False)), variables)
+    approved = []
+    for grant, origin in wanted:
+        try:
+            with _refusing(grant):
+                approved.append(_approve(grant, origin, request, off_limits, opener))
+        except Failure as failure:
+            problems += failure.problems
     if problems:
         raise Failure(REFUSED, *problems)
-    return approval
+    return Approval(approved, variables, reach, judged.pin, judged.hide)
 
 
-def _patches(declared: Task | SessionSetup, judged: Verdict) -> Sequence[Patch]:
-    if isinstance(declared, Task):
-        return declared.patches
-    # A session's seed is only ever read, and declares no kind: it has the one that was approved.
-    files = {grant.path for grant in judged.allow if grant.is_file}
-    return [
-        Patch(key, Kind.of(is_file=key in files), Access.of(read_only=True))
-        for key in dict.fromkeys(s.key for s in declared.seeds)
-    ]
+def _sent(request: Request, declared: Declared) -> Variables:
+    """A box sends its whole environment, and has no client to fill in a default."""
+    if request.lane != "box":
+        return request.variables
+    defaults = {v.name: v.value.encode() for v in declared.variables if v.value is not None}
+    return Variables(defaults | request.variables.values)
+
+
+def _network(request: Request, wanted: TaskNetwork, judged: Verdict, holding: Holding) -> Network:
+    if request.lane == "box":
+        # The task will run in the box that asked, with the network that that has.
+        if is_narrower(wanted, request.network):
+            words = ["--no-network"] if wanted.mode is NetworkMode.NONE else []
+            command = shell_line(*request.on_the_host(_name(request), *words))
+            cause = "it is to run with less network than this box has"
+            raise Failure.of(REFUSED, _subject(request), cause, "run it on the host:", command)
+        return request.network
+    if request.session and request.session.record.offline:
+        return network.NONE
+    return granted(wanted, judged.network or request.network, holding)
 
 
 def _approve(
-    grant: Grant, from_task: bool, request: Request, off_limits: Protected, opener: Opener
+    grant: Grant, origin: Origin, request: Request, off_limits: Protected, opener: Opener
 ) -> Approved:
     if fault := keys.key_fault(grant.path):
         raise _refuse(grant, fault, "correct the key")
     path = keys.expand(grant.path, request.home)
-    if request.session and from_task and grant.path.startswith("~"):
+    if request.session and origin is Origin.PATCH and grant.path.startswith("~"):
         # `resolved` is not consulted: on this lane it could only name a path of the host's.
         home = request.session.home
         location = _Location(home, "~", links.resolve_beneath(home, request.home, path))
@@ -136,16 +147,16 @@ def _approve(
                 raise _refuse(grant, f"{form} is protected: {reason}", "declare a narrower path")
         location = _Location(opener.root, "/", paths.segments(on_disk))
     try:
-        source = opener.open(location.folder, location.shown, location.names, grant.is_file)
+        source = opener.open(location.folder, location.shown, location.names, grant.kind)
     except FileNotFoundError:
         if grant.read_only and location.shown == "~":
             cause = "here ~ is the session's own home, which does not have it"
             fix = "make it with `mintask session exec`, or copy it in with [session] patches"
             raise _refuse(grant, cause, fix) from None
-        if grant.read_only or not from_task:
+        if grant.read_only or origin is Origin.REPOSITORY:
             raise
         source = None
-    return Approved(grant, path, location, source)
+    return Approved(grant, origin, path, location, source)
 
 
 @contextmanager
@@ -160,9 +171,7 @@ def _refusing(grant: Grant) -> Iterator[None]:
 
 
 def _refuse(grant: Grant, cause: str, fix: str) -> Failure:
-    subject = spell_patch(
-        grant.path, Kind.of(is_file=grant.is_file), Access.of(read_only=grant.read_only)
-    )
+    subject = spell_patch(grant.path, grant.kind, grant.access)
     return Failure(REFUSED, refusal(subject, cause, fix))
 
 
@@ -174,29 +183,21 @@ def _check_project(request: Request, off_limits: Protected) -> list[Problem]:
     return [refusal(f"the project {request.project}", reason, fix)] if reason else []
 
 
-def _if_stale(request: Request) -> tuple[str, ...]:
-    if request.session:
-        return (
-            "the session's copy of minimal.toml is not the one that was judged. "
-            "If it has only fallen behind the project, bring it up to date:",
-            shell_line("mintask", "session", "sync", request.session.name),
-        )
+def _name(request: Request) -> str:
+    return request.task.name if request.task else "TASK"
+
+
+def _subject(request: Request) -> str:
     if request.lane == "box":
-        return "run it on the host:", shell_line("mintask", "run", str(request.task))
-    return ("minimal.toml may have changed since it was judged; try again",)
-
-
-def _not_from_a_box(request: Request, patches: Sequence[Patch]) -> Failure:
-    cause = f"it declares {patches[0]}, and nothing inside a box can approve a patch"
-    return Failure(REFUSED, refusal(f'task "{request.task}"', cause, *_if_stale(request)))
+        return f"`{shell_line('mintask', 'run', _name(request))}` inside a box"
+    return f'task "{_name(request)}"'
 
 
 def _no_verdict(request: Request, patches: Sequence[Patch]) -> Failure:
-    how = ("session", "run", request.session.name) if request.session else ("run",)
     return Failure.of(
         REFUSED,
-        f'task "{request.task}"',
+        _subject(request),
         f"it declares {patches[0]}, and no verdict came with the request",
         "run it through mintask, or upgrade mintask if you did:",
-        shell_line("mintask", *how, str(request.task)),
+        shell_line(*request.on_the_host(_name(request))),
     )

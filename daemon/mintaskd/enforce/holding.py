@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from mintask_shared.base.errors import Problem
-from mintask_shared.base.modes import Access, Kind
 from mintask_shared.fs import keys
 from mintask_shared.protocol.verdict import Grant, Verdict
 from mintask_shared.protocol.wire import Variables
@@ -35,12 +34,10 @@ class Holding:
             elif position in clashes:
                 self.problems.append(refusal(patch, clashes[position], "keep one of the two"))
             elif grant is None:
-                self._overstep(patch, "the verdict does not name it")
-            elif (grant.is_file, grant.read_only) != (patch.is_file, patch.read_only):
-                approved = spell_patch(
-                    grant.path, Kind.of(is_file=grant.is_file), Access.of(read_only=grant.read_only)
-                )
-                self._overstep(patch, f"what was approved is {approved}")
+                self.overstep(patch, "the verdict does not name it")
+            elif (grant.kind, grant.access) != (patch.kind, patch.access):
+                approved = spell_patch(grant.path, grant.kind, grant.access)
+                self.overstep(patch, f"what was approved is {approved}")
             else:
                 grants.append(grant)
         return grants
@@ -57,8 +54,8 @@ class Holding:
             elif variable.name in sent.values:
                 values[variable.name] = sent.values[variable.name]
             else:
-                self._overstep(variable, "the caller gave it no value, and did not leave it out")
-        return values
+                self.overstep(variable, "the caller gave it no value, and did not leave it out")
+        return values | sent.typed
 
-    def _overstep(self, declaration: object, cause: str) -> None:
+    def overstep(self, declaration: object, cause: str) -> None:
         self.problems.append(refusal(declaration, cause, *self._if_stale))

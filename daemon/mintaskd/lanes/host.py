@@ -1,38 +1,49 @@
-"""`mintask run`: the project itself, with the client's descriptors for stdio."""
+"""`run`, `exec` and `shell`: the project itself, with the client's descriptors for stdio."""
 
 import os
 import socket
 
+from mintask_shared.base.modes import Access
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
-from mintaskd.box.running import Stdio, Supervision
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import Supervision
 from mintaskd.core.jobs import Job
+from mintaskd.core.progress import Progress
 from mintaskd.core.request import Request, bad_request, open_project
+from mintaskd.lanes import inside
 from mintaskd.run import pipeline
+from mintaskd.run.newbox import NewBox
 
 
 def run(
     store: Store, message: wire.Run, fds: list[int], job: Job, client: socket.socket
 ) -> wire.Outcome:
     stdio = _checked_stdio(fds)
-    with nofollow.closing(open_project(message.project, message.home)) as workspace:
+    with nofollow.closing(open_project(message.project, message.home)) as tree:
         request = Request(
             lane="host",
-            workspace=workspace,
+            tree=tree,
             project=message.project,
             home=message.home,
-            task=message.task,
-            words=tuple(map(os.fsdecode, message.words)),
-            shell=message.shell or message.task is None,
+            action=message.action,
             terminal=stdio.is_terminal,
             verdict=message.verdict,
             variables=message.variables,
             caller=message.caller,
-            repository=message.repository,
-            guard_git=message.guard_git,
+            access=message.access,
+            review=message.review and message.access is Access.READ_WRITE,
         )
-        return pipeline.run(store, request, stdio, Supervision(job, [client]))
+        box = NewBox(
+            stdio=stdio,
+            job=job,
+            supervision=Supervision(job, [client]),
+            listen=inside.listening,
+            remark=lambda line: wire.send(client, wire.Remark(line)),
+            progress=Progress(job, client),
+        )
+        return pipeline.carry_out(store, request, box)
 
 
 def _checked_stdio(fds: list[int]) -> Stdio:
@@ -40,11 +51,12 @@ def _checked_stdio(fds: list[int]) -> Stdio:
 
     A terminal that someone is using fails later, when the task tries to take it for its own.
     """
-    if len(fds) != len(Stdio._fields):
-        raise bad_request("a run needs three descriptors")
+    if not 3 <= len(fds) <= len(Stdio._fields):
+        raise bad_request("a run needs three descriptors, and one more for a terminal")
     stdio = Stdio(*fds)
+    terminal = stdio.stdin if stdio.tty is None else stdio.tty
     for fd in fds:
-        is_the_terminal = stdio.is_terminal and os.path.sameopenfile(fd, stdio.stdin)
-        if not nofollow.is_pipe(fd) and not is_the_terminal:
+        is_the_terminal = os.isatty(fd) and os.path.sameopenfile(fd, terminal)
+        if not is_the_terminal and (fd == stdio.tty or not nofollow.is_pipe(fd)):
             raise bad_request("a box's stdio must be pipes, or a pseudo-terminal of its own")
-    return stdio
+    return stdio._replace(tty=None) if stdio.is_terminal else stdio

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mintask_shared.base import suspend
-from mintaskd.box.running import Stdio
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import GRACE_SECONDS
 from mintaskd.core.jobs import Job
+from mintaskd.lanes import endofwrite
 
 if TYPE_CHECKING:
     from asyncssh import SSHServerChannel
@@ -48,9 +50,8 @@ class Relay:
         for fd in (self._input, *self._outputs):
             os.set_blocking(fd, False)
 
-        # asyncssh has no hook for "end of write", and without it `yes | head` would never end.
-        vars(channel)["_process_eow_at_openssh_dot_com_request"] = self._stdout_closed
-        self._loop.add_reader(job.ended, self.abandon)
+        endofwrite.when_stdout_closes(channel, self._stdout_closed)
+        self._loop.add_reader(job.ended, self._job_was_ended)
         self._watching_job = True
         self.resume()
 
@@ -132,13 +133,16 @@ class Relay:
             pass  # A terminal ends with EIO, and a closed channel with EPIPE.
         self._close_outputs([fd])
 
-    def _stdout_closed(self, _packet: object) -> bool:
+    def _stdout_closed(self) -> None:
         # ssh throws away what it had buffered, and never gives that part of the window back.
         self._may_never_drain = True
-        vars(self._channel)["close"] = self._channel.abort  # Or `exit` would wait for the window.
         self._read_outputs()
         self._close_outputs([fd for fd, stream in self._outputs.items() if stream is None])
-        return True
+
+    def _job_was_ended(self) -> None:
+        self._stop_watching_job()
+        # A task that is given a moment to clean up may still have something to say.
+        self._loop.call_later(GRACE_SECONDS if self._job.has_grace else 0, self.abandon)
 
     def abandon(self) -> None:
         """Nobody will read what is left."""
@@ -162,7 +166,7 @@ class Relay:
         """The box has gone: send what it left, then these texts and the exit status."""
 
         def on_loop() -> None:
-            for fd in set(self.stdio):
+            for fd in {self.stdio.stdin, self.stdio.stdout, self.stdio.stderr}:
                 os.close(fd)
             self._ending = (code, output, message)
             self._exit_when_drained()

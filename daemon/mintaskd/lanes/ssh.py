@@ -2,28 +2,32 @@
 
 import asyncio
 import os
-import shlex
 import signal
 import socket
 import threading
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
-import msgspec
 from msgspec.structs import replace
 
-from mintask_shared.base.errors import REFUSED, USAGE, Failure
+from mintask_shared.base.errors import Failure
 from mintask_shared.base.report import render
-from mintask_shared.protocol import verdict, wire
+from mintask_shared.fs.nofollow import write_all
+from mintask_shared.protocol import wire
+from mintask_shared.state import blocks
 from mintask_shared.state.store import Store
-from mintaskd.box.running import Supervision
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import Supervision
 from mintaskd.core import listeners
 from mintaskd.core.jobs import Jobs, outcome_of
-from mintaskd.core.request import Request, Session
+from mintaskd.lanes import inside, sshrequest
 from mintaskd.lanes.relay import Relay
-from mintaskd.lanes.tickets import Tickets
-from mintaskd.run import pipeline
+from mintaskd.lanes.tickets import Attendant, Tickets
+from mintaskd.run import depends, pipeline
+from mintaskd.run.newbox import NewBox
 from mintaskd.workspace import sessions
+
+_SESSION_ADDRESS = b"\0mintask-session/"
 
 with warnings.catch_warnings(action="ignore"):
     import asyncssh
@@ -67,24 +71,34 @@ class _Connection(asyncssh.SSHServer):
         self._lane = lane
         self._session = ""
 
+    def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+        self._lane.jobs.expect(self)  # Its run is still to come.
+        self._peer = os.fsencode(conn.get_extra_info("socket").getpeername())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._lane.jobs.stop_expecting(self)
+
     def begin_auth(self, username: str) -> bool:
         self._session = username.removeprefix(wire.SSH_PREFIX)
+        # The user's own `Host *` may have replaced the name, so the proxy tells it as well.
+        if self._session == username and self._peer.startswith(_SESSION_ADDRESS):
+            self._session = os.fsdecode(self._peer.split(b"/")[1])
         return False
 
     def session_requested(self) -> "_Channel":
-        return _Channel(self._lane, self._session)
+        return _Channel(self._lane, self._session, caller=self)
 
 
 class _Channel(asyncssh.SSHServerSession[bytes]):
     """One command. It lives on the event loop, except for `_work`, which has a thread."""
 
-    def __init__(self, lane: SshLane, session: str) -> None:
+    def __init__(self, lane: SshLane, session: str, caller: object) -> None:
         self._lane = lane
         self._session = session
+        self._caller = caller
         self._relay: Relay | None = None
         self._signals: socket.socket | None = None
-        self._attend: wire.Attend | None = None
-        self._attendant: socket.socket | None = None
+        self._attendant: Attendant | None = None
 
     def connection_made(self, chan: asyncssh.SSHServerChannel[bytes]) -> None:
         self._channel = chan
@@ -96,21 +110,21 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
         return True
 
     def session_started(self) -> None:
-        self._command = self._channel.get_command()
-        self._sent = {
+        sent = {
             name.decode(errors="replace"): os.fsdecode(value)
             for name, value in self._channel.get_environment_bytes().items()
         }
-        self._term = self._channel.get_terminal_type()
+        term = self._channel.get_terminal_type()
+        self._arrival = sshrequest.Arrival(self._channel.get_command(), sent, term)
         try:
             self._job = self._lane.jobs.start(self._session)
         except Failure as failure:
             self._channel.write_stderr(render(failure.problems).encode())
             self._channel.exit(failure.code)
             return
-        if ticket := self._lane.tickets.redeem(self._sent.get(wire.TICKET_VARIABLE, "")):
-            self._attend, self._attendant = ticket
-        merged = self._attend.merged if self._attend else self._term is not None
+        self._lane.jobs.stop_expecting(self._caller)
+        self._attendant = self._lane.tickets.redeem(sent.get(wire.TICKET_VARIABLE, ""))
+        merged = self._attendant.asked.merged if self._attendant else term is not None
         try:
             self._relay = Relay(self._channel, self._job, merged)
             self._signals, inbox = socket.socketpair()
@@ -120,57 +134,52 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
         threading.Thread(target=self._work, args=(self._relay, inbox), daemon=True).start()
 
     def _work(self, relay: Relay, inbox: socket.socket) -> None:
-        def run() -> wire.Outcome:
-            with ExitStack() as stack:
-                session = sessions.open_session(self._lane.store, self._session, stack)
-                request = self._request(session, relay.stdio.is_terminal)
-                clients = [inbox, self._attendant] if self._attendant else [inbox]
-                supervision = Supervision(self._job, clients)
-                return pipeline.run(self._lane.store, request, relay.stdio, supervision)
-
         with inbox:
-            outcome = outcome_of(run)
+            outcome = outcome_of(lambda: self._run(relay.stdio, inbox))
         if self._attendant is None:
-            relay.finish(outcome.code, outcome.output, render(outcome.problems))
+            relay.finish(outcome.code, outcome.output, _told(outcome))
             return
         relay.finish(outcome.code, outcome.output, "")
-        with self._attendant, suppress(OSError):
-            wire.send(self._attendant, replace(outcome, output=""))
+        with closing(self._attendant), suppress(OSError):
+            wire.send(self._attendant.client, replace(outcome, output=""))
 
-    def _request(self, session: Session, terminal: bool) -> Request:
-        if self._attend:
-            caller = self._attend.caller
-        elif wire.TICKET_VARIABLE in self._sent:
-            cause = "the mintask that started this ssh has gone"
-            raise Failure.of(REFUSED, "the ticket is not valid", cause, "try again")
-        else:
-            settings = {"TERM": self._term} if self._term else {}
-            settings |= {n: v for n, v in self._sent.items() if n in wire.TERMINAL_AND_LOCALE}
-            environment = {name: os.fsencode(value) for name, value in settings.items()}
-            caller = wire.Caller(environment, bwrap=self._lane.bwrap)
+    def _run(self, stdio: Stdio, inbox: socket.socket) -> wire.Outcome:
+        store = self._lane.store
+        attend, attendant, tty = self._attendant or (None, None, None)
 
-        task, words = _task_in(self._command)
-        return Request(
-            lane="session",
-            workspace=session.workspace,
-            project=session.record.project,
-            home=session.record.home,
-            session=session,
-            task=task,
-            words=words,
-            shell=task is None,
-            script=self._command,
-            terminal=terminal,
-            verdict=self._sent.get(verdict.VARIABLE),
-            variables=_variables(self._sent.get(wire.VARIABLES_VARIABLE, "{}")),
-            caller=caller,
+        def remark(line: str) -> None:
+            if attendant:
+                wire.send(attendant, wire.Remark(line))
+            else:
+                write_all(stdio.stderr, f"mintask: {line}\n".encode())
+
+        box = NewBox(
+            stdio=stdio if stdio.is_terminal else stdio._replace(tty=tty),
+            job=self._job,
+            supervision=Supervision(self._job, [inbox, attendant] if attendant else [inbox]),
+            listen=inside.listening,
+            remark=remark,
         )
+        if attend and attend.erase:
+            sessions.erase_variables(store, self._session, attend.erase)
+        with ExitStack() as stack:
+            session = sessions.open_session(store, self._session, stack)
+            request = sshrequest.request(self._arrival, session, attend, self._lane.bwrap)
+            is_alone = attend is not None and attend.runs_dependencies
+            *earlier, last = [request] if is_alone else depends.in_order(store, request)
+            for each in earlier:
+                if (outcome := pipeline.carry_out(store, each, box)).code:
+                    return outcome
+                write_all(stdio.stdout, outcome.output.encode())
+                write_all(stdio.stderr, _told(outcome).encode())
+            return pipeline.carry_out(store, last, box)
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         if self._relay:
             if self._attendant and self._relay.is_lost_suspend(data):
+                client = listeners.peer_of(self._attendant.client)[0]
                 with suppress(OSError):  # As the user's terminal would have, were it not raw.
-                    os.killpg(os.getpgid(listeners.peer_of(self._attendant)[0]), signal.SIGTSTP)
+                    os.killpg(os.getpgid(client), signal.SIGTSTP)
             self._relay.feed(data)
 
     def eof_received(self) -> bool:
@@ -201,22 +210,11 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
             self._relay.abandon()
 
 
-def _task_in(command: str | None) -> tuple[str | None, tuple[str, ...]]:
-    """The task and words of `mintask://run TASK WORD…`. Any other command is for the shell."""
-    if command is None or command.split(maxsplit=1)[:1] != [wire.RUN_COMMAND]:
-        return None, ()
-    try:
-        _, task, *words = shlex.split(command)
-    except ValueError:
-        cause = "it names no task, or leaves a quote open"
-        fix = f"write {wire.RUN_COMMAND} TASK [ARGS...]"
-        raise Failure.of(USAGE, "a bad command", cause, fix) from None
-    return task, tuple(words)
-
-
-def _variables(text: str) -> wire.Variables:
-    try:
-        return msgspec.json.decode(os.fsencode(text), type=wire.Variables)
-    except ValueError as error:
-        subject = f"{wire.VARIABLES_VARIABLE} is malformed"
-        raise Failure.of(REFUSED, subject, str(error), "run the task through `mintask`") from None
+def _told(outcome: wire.Outcome) -> str:
+    """What a client would have said, had there been one."""
+    text = render(outcome.problems) + "".join(f"mintask: {line}\n" for line in outcome.remarks)
+    if (record := outcome.record) and record.hosts:
+        lifting = blocks.lifting(record.hosts)
+        text += blocks.told(record.hosts)
+        text += blocks.advice(lifting, folder=record.project, task_names_hosts=False)
+    return text

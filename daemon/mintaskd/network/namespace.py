@@ -10,6 +10,7 @@ import socket
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from mintask_shared.fs.nofollow import closing
 from mintaskd.core.namespaces import inside
@@ -53,7 +54,7 @@ class Namespace:
         return self._spares[kind].pop()
 
     def _make(self, kinds: Sequence[_Kind]) -> list[socket.socket]:
-        fds = inside(self._fd, lambda: [socket.socket(*kind).detach() for kind in kinds])
+        fds = inside(self._fd, partial(_sockets, kinds))
         made = [socket.socket(*kind, fd) for kind, fd in zip(kinds, fds, strict=False)]
         for sock in made:
             sock.setblocking(False)
@@ -67,6 +68,10 @@ class Namespace:
         for spares in self._spares.values():
             while spares:
                 spares.pop().close()
+
+
+def _sockets(kinds: Sequence[_Kind]) -> list[int]:
+    return [socket.socket(*kind).detach() for kind in kinds]
 
 
 def _make_every_address_local(routing: socket.socket) -> None:

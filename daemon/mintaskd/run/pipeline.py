@@ -1,125 +1,133 @@
-"""One request, from enforcement to the record of how it ended."""
+"""The one way from a request to its record: read the task, hold it to the verdict, carry it out.
+
+Every lane comes through here. They differ only in the last step, which makes a new box or hands
+the command to the box that asked.
+"""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from mintask_shared.base.errors import NO_BOX, Failure
 from mintask_shared.base.modes import NetworkMode
-from mintask_shared.base.text import printable
-from mintask_shared.fs import nofollow
-from mintask_shared.protocol import wire
-from mintask_shared.protocol.wire import Outcome
-from mintask_shared.state.records import Mounted
+from mintask_shared.protocol.wire import CommandAction, Outcome, ShellAction, TaskAction
+from mintask_shared.state import runlog
 from mintask_shared.state.runlog import Recorder
 from mintask_shared.state.store import Store
-from mintask_shared.tasks import options
+from mintask_shared.tasks import arguments
+from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task
-from mintaskd.box import bubblewrap, fixtures, running
-from mintaskd.box.plan import Bind, Plan, lay_out
-from mintaskd.box.running import Stdio, Supervision
-from mintaskd.core import kernel
-from mintaskd.core.jobs import Job, as_failure
-from mintaskd.core.request import Request
-from mintaskd.enforce.approval import enforce, read_task
+from mintaskd.box import fixtures
+from mintaskd.core.jobs import as_failure
+from mintaskd.core.request import Request, bad_request
+from mintaskd.enforce.approval import Approval, Declared, enforce
+from mintaskd.enforce.reading import read_task
 from mintaskd.enforce.sources import Opener
-from mintaskd.lanes import inside
-from mintaskd.run import assembly, command
-
-# What a bare shell is held to: it declares nothing.
-_NO_TASK = Task(name="", action="exec", template=(), inherit_cwd=True)
+from mintaskd.run import command
 
 
-def run(store: Store, request: Request, stdio: Stdio, supervision: Supervision) -> Outcome:
-    session = request.session.name if request.session else None
-    recorder = Recorder(store, request.lane, request.project, request.task, session, request.shell)
-    recorder.decisions = request.caller.reasons
+class Cleared(Struct, frozen=True):
+    """A request that may run. What it opened stays open until `stack` closes."""
+
+    store: Store
+    request: Request
+    task: Task | None
+    approval: Approval
+    invocation: list[str] | str  # The words to run, or the text to print when no box is needed.
+    opener: Opener
+    stack: ExitStack
+
+
+# It returns nothing when the command runs elsewhere, so that how it ends is not known.
+LastStep = Callable[[Cleared, Recorder], Outcome | None]
+
+
+def carry_out(store: Store, request: Request, last_step: LastStep, *, keep: bool = True) -> Outcome:
+    """Without `keep`, the record is not stored."""
+    recorder = _recorder(store if keep else None, request)
     try:
         with ExitStack() as stack:
-            outcome = _run(store, request, stdio, supervision, recorder, stack)
+            recorder.task = task = _task(request)
+            cleared = _clear(store, request, task, stack)
+            if isinstance(cleared.invocation, str):
+                outcome: Outcome | None = Outcome(0, output=cleared.invocation)
+            else:
+                outcome = last_step(cleared, recorder)
     except Exception as error:
         failure = as_failure(error)
         recorder.stopped_by(failure)
         outcome = Outcome.of(failure)
     else:
-        recorder.exited(outcome.code, outcome.problems)
-    return replace(outcome, problems=outcome.problems + recorder.warnings)
+        if outcome is None:
+            recorder.handed_over()
+        else:
+            recorder.exited(outcome.code, outcome.problems)
+    outcome = outcome or Outcome(0)
+    problems = outcome.problems + recorder.warnings
+    return replace(outcome, problems=problems, run_id=recorder.id, record=recorder.record)
 
 
-def _run(
-    store: Store,
-    request: Request,
-    stdio: Stdio,
-    supervision: Supervision,
-    recorder: Recorder,
-    stack: ExitStack,
-) -> Outcome:
-    task = _NO_TASK
-    if request.task is not None:
-        recorder.task = task = read_task(request, request.task)
+def would_run(store: Store, request: Request) -> bool:
+    """Whether a request would get as far as its last step. Nothing is created or recorded."""
+    try:
+        with ExitStack() as stack:
+            _clear(store, request, _task(request), stack)
+    except Exception:
+        return False
+    return True
+
+
+def _recorder(store: Store | None, request: Request) -> Recorder:
+    action = request.action
+    record = runlog.begin(
+        request.lane,
+        request.project,
+        request.session_name,
+        task=request.task.name if request.task else None,
+        shell=isinstance(action, ShellAction),
+        command=_name_of(action) if isinstance(action, CommandAction) else None,
+        decisions=request.caller.reasons,
+    )
+    return Recorder(store, record)
+
+
+def _name_of(action: CommandAction) -> str:
+    """`exec TOKEN=… cmd` is an easy slip, and a record must not keep the value."""
+    name, equals, _ = os.fsdecode(b"".join(action.words[:1])).partition("=")
+    return name + equals
+
+
+def _task(request: Request) -> Task | None:
+    return read_task(request, request.task).task if request.task else None
+
+
+def _clear(store: Store, request: Request, task: Task | None, stack: ExitStack) -> Cleared:
+    flags, words = Options(), list[str]()
+    declared = Declared(task.patches, task.variables, task.network) if task else Declared()
+    if task and isinstance(request.action, TaskAction):
+        words = arguments.take_options(task, [*map(os.fsdecode, request.action.words)], flags)
+        if task.action == "echo":  # It gets no box, so only its patches were judged.
+            declared = Declared(task.patches)
+    if flags.no_network:
+        declared = replace(declared, network=replace(declared.network, mode=NetworkMode.NONE))
+
     opener = Opener(stack)
-    approval = enforce(request, task, store.path, opener)
+    approval = enforce(request, declared, store.path, opener)
 
-    flags = options.Options()
-    if request.shell:
-        words = [os.fsdecode(approval.variables.get("SHELL", b"")) or fixtures.SHELL]
-        words += [] if request.script is None else ["-c", request.script]
-    else:
-        invocation = command.invoke(
-            task,
-            request.words,
-            flags=flags,
-            terminal=bool(request.terminal),
-            session=request.session.name if request.session else None,
-        )
-        if isinstance(invocation, str):
-            return Outcome(0, output=invocation)
-        words = invocation
-
-    bwrap = bubblewrap.find(request.caller.bwrap)
-    network = (
-        task.network.mode is not NetworkMode.NONE
-        and request.caller.network
-        and not flags.no_network
-    )
-    own_socket = stack.enter_context(inside.listening(store, request, network, opener))
-    entries, warnings = assembly.entries(request, task, approval, own_socket, store, opener)
-    plan = Plan(
-        entries,
-        words,
-        assembly.environment(request, task, approval),
-        assembly.working_folder(request, task),
-        network,
-        request.caller.umask & 0o777,
-    )
-    mounts = tuple(_mounted(e) for e in entries if isinstance(e, Bind) and e is not own_socket)
-    # The record is written while bubblewrap is busy building the box.
-    outcome = running.run(
-        bwrap, plan, stdio, supervision, lambda: recorder.started(mounts, network)
-    )
-    return replace(outcome, problems=(*warnings, *outcome.problems))
-
-
-def _mounted(bind: Bind) -> Mounted:
-    return Mounted(printable(bind.path), printable(bind.source.shown), bind.read_only)
-
-
-def probe(request: wire.Probe, job: Job) -> wire.Probed:
-    """Start a real box that holds nothing of the user's, for `mintask doctor`."""
-    bwrap = bubblewrap.find(request.bwrap)
-    entries = lay_out(fixtures.for_box(request.home), ())
-    plan = Plan(entries, [fixtures.SHELL, "-c", "exit 0"], {}, "/", network=True)
-    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
-    with nofollow.closing(reader), nofollow.closing(writer):
-        code = running.run(bwrap, plan, Stdio(reader, writer, writer), Supervision(job)).code
-    if code:
-        cause = f"{fixtures.SHELL} exited with status {code} in it"
-        fix = "install bash and util-linux from your distribution"
-        raise Failure.of(NO_BOX, "a box starts, but cannot run a command", cause, fix)
-    return wire.Probed(
-        bwrap,
-        bubblewrap.version(bwrap),
-        kernel.landlock_abi(),
-        kernel.can_cut_off_abstract_sockets(),
-    )
+    invocation: list[str] | str
+    match request.action:
+        case TaskAction() if task:
+            terminal, session = request.terminal, request.session_name
+            invocation = command.invoke(
+                task, words, flags=flags, terminal=terminal, session=session
+            )
+        case ShellAction(script=script):
+            invocation = [os.fsdecode(approval.variables.get("SHELL", b"")) or fixtures.SHELL]
+            invocation += [] if script is None else ["-c", os.fsdecode(script)]
+        case CommandAction(words=given) if given:
+            invocation = [*map(os.fsdecode, given)]
+        case _:
+            raise bad_request("it names nothing to run")
+    return Cleared(store, request, task, approval, invocation, opener, stack)

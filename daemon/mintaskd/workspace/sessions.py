@@ -3,26 +3,28 @@
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
 from mintask_shared.base import names, paths
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
+from mintask_shared.base.modes import Access, Kind
 from mintask_shared.fs import nofollow, removal
 from mintask_shared.fs.nofollow import closing
-from mintask_shared.protocol import wire
+from mintask_shared.protocol import verdict, wire
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store, write_record
-from mintask_shared.tasks.task import Seed
+from mintask_shared.tasks.project import read as read_project
+from mintask_shared.tasks.task import Patch, Seed
+from mintaskd.box.mounts import Source
 from mintaskd.core.jobs import Job
+from mintaskd.core.progress import Progress
 from mintaskd.core.request import Request, Session, open_project
-from mintaskd.enforce.approval import enforce, read_task_file
-from mintaskd.enforce.sources import Opener, Source
+from mintaskd.enforce.approval import Declared, enforce
+from mintaskd.enforce.sources import Opener
 from mintaskd.workspace import copying, gitsync
-
-_PROGRESS_SECONDS = 0.2
 
 
 def open_session(store: Store, name: str, stack: ExitStack) -> Session:
@@ -47,20 +49,19 @@ def create(
     name = names.checked(message.name)
     store.check_free(name)
     store.sweep("sessions")
-    advance = _Progress(job, client)
+    advance = Progress(job, client)
     with ExitStack() as stack:
         project = stack.enter_context(closing(open_project(message.project, message.home)))
         request = Request(
             lane="host",
-            workspace=project,
+            tree=project,
             project=message.project,
             home=message.home,
             verdict=message.verdict,
             variables=message.variables,
         )
-        setup = read_task_file(request).session()
-        approval = enforce(request, setup, store.path, Opener(stack))
-        sources = {approved.grant.path: approved.source for approved in approval.patches}
+        approval = enforce(request, _declared(request, message.seeds), store.path, Opener(stack))
+        sources = {approved.grant.path: approved.source for approved in approval.paths}
         with (
             _explained(f'session "{name}" was not created'),
             store.draft("sessions", name) as draft,
@@ -70,7 +71,7 @@ def create(
                 for part in ("workspace", "home")
             )
             copying.copy_tree(project, workspace, message.project, advance)
-            for seed in setup.seeds:
+            for seed in message.seeds:
                 if source := sources.get(seed.key):
                     _plant(seed, source, home, advance)
             if paths.within(message.project, message.home):
@@ -85,23 +86,43 @@ def create(
                 synced=now,
                 variables=approval.variables,
                 git_digest=gitsync.digest(workspace),
+                under_rules=message.under_rules,
+                offline=message.offline,
+                network=approval.network,
             )
             write_record(draft, record)
             advance.check_wanted()
+    advance.finish()
     return wire.Outcome(0)
 
 
+def _declared(request: Request, seeds: Sequence[Seed]) -> Declared:
+    """The client has expanded the seeds' patterns. Each seed is of the kind that it approved."""
+    task_file = read_project(request.tree, request.project)
+    kinds = {grant.path: grant.kind for grant in verdict.decode(request.verdict or "").allow}
+    keys = dict.fromkeys(seed.key for seed in seeds)
+    patches = [Patch(key, kinds.get(key, Kind.FILE), Access.READ_ONLY) for key in keys]
+    return Declared(patches, task_file.session().variables if task_file else ())
+
+
 def _plant(seed: Seed, source: Source, home: int, advance: copying.Advance) -> None:
-    parents = seed.destination[:-1] if source.is_file else seed.destination
+    parents = seed.destination[:-1] if source.kind is Kind.FILE else seed.destination
     with closing(nofollow.open_folder(home, *parents, shown="~", create=True)) as folder:
-        if source.is_file:
+        if source.kind is Kind.FILE:
             copying.copy_file(source.fd, folder, seed.destination[-1], advance)
         else:
             copying.copy_tree(source.fd, folder, source.shown, advance)
 
 
-def sync(store: Store, name: str, job: Job, client: socket.socket) -> wire.Outcome:
-    advance = _Progress(job, client)
+def erase_variables(store: Store, name: str, names: Sequence[str]) -> None:
+    def without_them(old: SessionRecord) -> SessionRecord:
+        return replace(old, variables={n: v for n, v in old.variables.items() if n not in names})
+
+    store.update("sessions", name, SessionRecord, without_them)
+
+
+def sync(store: Store, message: wire.SyncSession, job: Job, client: socket.socket) -> wire.Outcome:
+    name, advance = message.name, Progress(job, client)
     with ExitStack() as stack, _explained(f'session "{name}" was only partly synced'):
         session = open_session(store, name, stack)
         record, workspace = session.record, session.workspace
@@ -132,25 +153,3 @@ def _explained(subject: str) -> Iterator[None]:
         raise Failure.of(USAGE, subject, describe(error), "choose another name") from None
     except OSError as error:
         raise Failure.of(NO_BOX, subject, describe(error), "put that right and try again") from None
-
-
-class _Progress:
-    """Tells the client how far a copy has come, and stops the copy once nobody wants it."""
-
-    def __init__(self, job: Job, client: socket.socket) -> None:
-        self._job = job
-        self._client = client
-        self._entries = self._size = 0
-        self._due = time.monotonic() + _PROGRESS_SECONDS
-
-    def __call__(self, entries: int, size: int) -> None:
-        self._entries += entries
-        self._size += size
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _PROGRESS_SECONDS
-            self.check_wanted()
-            wire.send(self._client, wire.Progress(self._entries, self._size))
-
-    def check_wanted(self) -> None:
-        if self._job.is_unwanted(self._client):
-            raise InterruptedError("the copy was interrupted")

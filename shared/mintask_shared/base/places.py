@@ -1,7 +1,6 @@
 """Where the user's home, mintask's own files and the programs that it starts are."""
 
 import os
-import resource
 
 from mintask_shared import __version__
 from mintask_shared.base import paths
@@ -103,11 +102,6 @@ def program(name: str, chosen: str | None = None) -> str:
 
 
 def build() -> str:
-    """What a daemon must have in common with a client to be just what that client would start.
-
-    That is the installation, and the limits that boxes inherit and a process cannot shed.
-    """
+    """Tells one installation from another of the same version."""
     code = os.stat(__file__)
-    kinds = (resource.RLIMIT_CPU, resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    limits = [*map(resource.getrlimit, kinds), os.nice(0)]
-    return f"{__version__} {code.st_ino} {code.st_mtime_ns} {limits}"
+    return f"{__version__} {code.st_ino} {code.st_mtime_ns}"

@@ -1,21 +1,25 @@
-"""Messages on the daemon's sockets: a four-byte length, then JSON.
+"""Messages on the daemon's sockets, and how they are framed: a four-byte length, then JSON.
 
 Text that may not be UTF-8 (words, values of variables) travels as bytes.
 """
 
-import socket
+import _socket
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from mintask_shared.base.errors import Failure, Problem
+from mintask_shared.base.errors import UNDECODABLE, Failure, Problem
+from mintask_shared.base.limits import Limits
+from mintask_shared.base.modes import Access
 from mintask_shared.fs.nofollow import by_descriptor
 from mintask_shared.state.records import Reason, RunRecord
+from mintask_shared.tasks.task import Seed
 
 SIZE_LIMIT = 8 << 20
+MOST_DESCRIPTORS = 4
 
 # What `session run` adds to an ssh call, beside the verdict.
 RUN_COMMAND = "mintask://run"
@@ -24,8 +28,8 @@ TICKET_VARIABLE = "MINTASK_TICKET"
 SSH_PREFIX = "mintask-"
 
 # Besides PATH, the only variables of the caller's that a box gets without a rule.
-TERMINAL_AND_LOCALE = (
-    *("TZ", "TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE"),
+HARMLESS_VARIABLES = (
+    *("CI", "TZ", "TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE"),
     *("LANG", "LANGUAGE", "LC_ALL", "LC_ADDRESS", "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION"),
     *("LC_MEASUREMENT", "LC_MESSAGES", "LC_MONETARY", "LC_NAME", "LC_NUMERIC", "LC_PAPER"),
     *("LC_TELEPHONE", "LC_TIME"),
@@ -38,60 +42,104 @@ class Message(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
     pass
 
 
-class Variables(Struct, frozen=True, forbid_unknown_fields=True):
-    """The client's decision on a task's variables."""
+M = TypeVar("M", bound=Message)
 
-    values: dict[str, bytes] = msgspec.field(default_factory=dict)
+
+class TaskAction(Message, frozen=True):
+    name: str
+    words: tuple[bytes, ...] = ()
+    users_file: str | None = None  # Where the user's own tasks are, if it is one of those.
+
+
+class ShellAction(Message, frozen=True):
+    task: TaskAction | None = None  # Whose box it gets.
+    script: bytes | None = None  # What it is to run, if it is not to read its input.
+
+
+class CommandAction(Message, frozen=True):
+    words: tuple[bytes, ...]
+
+
+Action = TaskAction | ShellAction | CommandAction
+
+
+class Variables(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The client's decision on a task's variables, and those that the user typed."""
+
+    values: dict[str, bytes] = {}
     drop: tuple[str, ...] = ()
+    typed: dict[str, bytes] = {}
 
 
-class Caller(Struct, frozen=True, forbid_unknown_fields=True):
-    """The circumstances of whoever asked for a box."""
+class Caller(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The circumstances of whoever asked for a box, and the user's own settings for it."""
 
-    environment: dict[str, bytes] = msgspec.field(default_factory=dict)
-    network: bool = True
+    environment: dict[str, bytes] = {}
+    proxies: dict[str, bytes] = {}
+    files: dict[str, bytes] = {}  # Made-up files for the box's /etc, by path.
     folder: bytes = b""  # Where the user stands, from the project's root.
     umask: int = 0o022
+    limits: Limits | None = None
     bwrap: str | None = None
+    timeout: float | None = None
+    keep_home: bool = False
+    guard_git: bool = True
     reasons: tuple[Reason, ...] = ()
 
 
-class Run(Message, frozen=True):
-    """Sent with three descriptors. Afterwards, each byte from the client is a signal."""
+class Run(Message, frozen=True, kw_only=True):
+    """Sent with stdio's descriptors, and perhaps /dev/tty's. Each later byte is a signal."""
 
     project: str
     home: str
-    task: str | None
+    action: Action
     verdict: str | None
-    words: tuple[bytes, ...] = ()
-    shell: bool = False
-    variables: Variables = msgspec.field(default_factory=Variables)
-    caller: Caller = msgspec.field(default_factory=Caller)
-    repository: str | None = None
-    guard_git: bool = True
+    variables: Variables = field(default_factory=Variables)
+    caller: Caller = field(default_factory=Caller)
+    access: Access = Access.READ_WRITE  # To the project.
+    review: bool = False
 
 
-class Attend(Message, frozen=True):
+class Attend(Message, frozen=True, kw_only=True):
     """Announces a run over SSH, whose signals and outcome will use this connection."""
 
     caller: Caller
     merged: bool  # Whether stdout and stderr go to one place, so that their order matters.
+    users_file: str | None = None
+    runs_dependencies: bool = False  # Whether the client sees to what the task depends on.
+    erase: tuple[str, ...] = ()  # The session's variables that are no longer allowed.
 
 
-class CreateSession(Message, frozen=True):
+class CreateSession(Message, frozen=True, kw_only=True):
     name: str
     project: str
     home: str
     verdict: str
     variables: Variables
+    seeds: tuple[Seed, ...] = ()
+    under_rules: tuple[str, ...] = ()  # The variables that last only while a rule allows them.
+    offline: bool = False
+    bwrap: str | None = None
 
 
-class SyncSession(Message, frozen=True):
+class SyncSession(Message, frozen=True, kw_only=True):
     name: str
+    verdict: str
+    seeds: tuple[Seed, ...] = ()
+    force: bool = False
+    bwrap: str | None = None
 
 
 class DestroySession(Message, frozen=True):
     name: str
+
+
+class ListBoxes(Message, frozen=True):
+    pass
+
+
+class EndBox(Message, frozen=True):
+    id: str
 
 
 class Probe(Message, frozen=True):
@@ -110,6 +158,7 @@ class Hello(Message, frozen=True, forbid_unknown_fields=False):
     build: str
     pid: int
     busy: int
+    limits: Limits | None = None
 
 
 class Ticket(Message, frozen=True):
@@ -119,6 +168,17 @@ class Ticket(Message, frozen=True):
 class Progress(Message, frozen=True):
     entries: int
     size: int
+    is_final: bool = False
+
+
+class Remark(Message, frozen=True):
+    """A line for the user, before the task starts."""
+
+    text: str
+
+
+class Boxes(Message, frozen=True):
+    running: dict[str, RunRecord]
 
 
 class Probed(Message, frozen=True):
@@ -126,6 +186,9 @@ class Probed(Message, frozen=True):
     version: str
     landlock: int
     cuts_off_abstract_sockets: bool
+    has_keyring_filter: bool
+    can_overlay: bool
+    oldest_kernel: str
 
 
 class Outcome(Message, frozen=True, omit_defaults=True):
@@ -145,27 +208,40 @@ class ProtocolError(ConnectionError):
     """The other side left, or sent what is not a message of the expected kind."""
 
 
-def send(connection: socket.socket, message: Message, fds: Sequence[int] = ()) -> None:
+def send(connection: _socket.socket, message: Message, fds: Sequence[int] = ()) -> None:
     body = msgspec.json.encode(message)
     _check_size(len(body))
-    header = len(body).to_bytes(_INT)
+    data = len(body).to_bytes(_INT) + body
     packed = b"".join(fd.to_bytes(_INT, sys.byteorder) for fd in fds)
-    connection.sendmsg([header], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if fds else [])
-    connection.sendall(body)
+    extras = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)] if fds else []
+    if rest := data[connection.sendmsg([data], extras) :]:
+        connection.sendall(rest)
 
 
-def receive(connection: socket.socket, kinds: Any, fds: list[int] | None = None) -> Any:
-    """One message of `kinds`. Descriptors that come with it are added to `fds`, or discarded."""
-    room = 0 if fds is None else socket.CMSG_LEN(3 * _INT)
-    start, extras, _, _ = connection.recvmsg(_INT, room, socket.MSG_CMSG_CLOEXEC)
+def receive(
+    connection: _socket.socket, kinds: Sequence[type[M]], fds: list[int] | None = None
+) -> M:
+    """One message of these kinds. Descriptors that come with it join `fds`, or are discarded."""
+    room = 0 if fds is None else _socket.CMSG_LEN(MOST_DESCRIPTORS * _INT)
+    start, extras, _, _ = connection.recvmsg(_INT, room, _socket.MSG_CMSG_CLOEXEC)
     if fds is not None:
         fds += [fd for _, _, data in extras for fd in memoryview(data).cast("i")]
     size = int.from_bytes(start + _exactly(connection, _INT - len(start)))
     _check_size(size)
+    body = _exactly(connection, size)
     try:
-        return msgspec.json.decode(_exactly(connection, size), type=kinds)
-    except (ValueError, RecursionError) as error:
+        # Only the kind that came is prepared for decoding, which spares a client the others.
+        name = msgspec.json.decode(body, type=_Tagged).type
+        for kind in kinds:
+            if kind.__name__ == name:
+                return msgspec.json.decode(body, type=kind)
+    except UNDECODABLE as error:
         raise ProtocolError(f"not a valid message: {error}") from None
+    raise ProtocolError(f"{name[:40]} is not a message that belongs here")
+
+
+class _Tagged(Struct):
+    type: str
 
 
 def _check_size(size: int) -> None:
@@ -173,7 +249,7 @@ def _check_size(size: int) -> None:
         raise ProtocolError(f"a message is larger than the limit of {SIZE_LIMIT >> 20} MiB")
 
 
-def _exactly(connection: socket.socket, size: int) -> bytes:
+def _exactly(connection: _socket.socket, size: int) -> bytes:
     data = bytearray()
     while len(data) < size:
         if not (chunk := connection.recv(size - len(data))):

@@ -9,16 +9,17 @@ from contextlib import suppress
 import tomli_w
 from msgspec.structs import replace
 
-from mintask_shared.base.errors import REFUSED, Failure, Problem, describe
+from mintask_shared.base.errors import REFUSED, USAGE, Failure, Problem, describe
 from mintask_shared.base.text import printable
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
-from mintask_shared.state.records import Lane, Mounted, Reason, RunRecord, Snapshot
+from mintask_shared.state.records import Lane, RunRecord, Snapshot
 from mintask_shared.state.store import Store, is_alive, write_record
 from mintask_shared.tasks.task import Task
 
 KEPT = 1000
 SNAPSHOT = "task.toml"
+_MISUSE = Problem("the command line was not valid", "its words are not recorded")
 
 
 def user_name() -> str:
@@ -28,64 +29,75 @@ def user_name() -> str:
         return f"user{os.getuid()}"
 
 
+def begin(lane: Lane, project: str, session: str | None = None, **what: object) -> RunRecord:
+    """A record of a run that starts now. `what` is its task, shell or command."""
+    record = RunRecord(
+        started=time.time(),
+        user=user_name(),
+        recorder=os.getpid(),
+        lane=lane,
+        project=project,
+        session=session,
+        task=None,
+        status="running",
+    )
+    shown = {name: printable(v) if isinstance(v, str) else v for name, v in what.items()}
+    return replace(record, **shown)
+
+
+def command_name(word: str) -> str:
+    """`exec TOKEN=… cmd` is an easy slip, and a record must not keep the value."""
+    name, equals, _ = word.partition("=")
+    return name + equals
+
+
 class Recorder:
     """The record of one run. Failing to write it is a warning, and never stops the run.
 
     Without a store, nothing is kept.
     """
 
-    def __init__(
-        self,
-        store: Store | None,
-        lane: Lane,
-        project: str,
-        task_name: str | None,
-        session: str | None = None,
-        shell: bool = False,
-    ) -> None:
+    def __init__(self, store: Store | None, record: RunRecord) -> None:
         self._store = store
-        self._id: str | None = None
-        self._record = RunRecord(
-            started=time.time(),
-            user=user_name(),
-            recorder=os.getpid(),
-            lane=lane,
-            project=project,
-            session=session,
-            task=task_name and printable(task_name),
-            shell=shell,
-            status="running",
-        )
+        self._is_stored = self._is_tidy = False
+        self._changes: dict[str, object] = {}
+        seconds, fraction = divmod(record.started, 1)
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+        self.id = f"{stamp}-{int(fraction * 0x100000):05x}{os.urandom(2).hex()}"
+        self.record = record
         self.task: Task | None = None
-        self.decisions: tuple[Reason, ...] = ()
         self.warnings: tuple[Problem, ...] = ()
 
-    def started(self, mounts: tuple[Mounted, ...], network: bool) -> None:
-        self._write(mounts=mounts, network=network)
+    def note(self, **changes: object) -> None:
+        """Change the record. The next write stores that."""
+        self.record = replace(self.record, **changes)
+        self._changes |= changes
 
     def exited(self, code: int, problems: tuple[Problem, ...] = ()) -> None:
-        self._write(status="exited", exit_code=code, problems=problems, ended=time.time())
+        self._end(status="exited", exit_code=code, problems=problems)
 
     def handed_over(self) -> None:
-        self._write(status="handed-over", ended=time.time())
+        self._end(status="handed-over")
 
     def stopped_by(self, failure: Failure) -> None:
-        self._write(
-            status="refused" if failure.code == REFUSED else "failed",
-            exit_code=failure.code,
-            problems=failure.problems,
-            ended=time.time(),
-        )
+        status = "refused" if failure.code == REFUSED else "failed"
+        # A complaint about a command line quotes it, and any word there may be a secret.
+        problems = (_MISUSE,) if failure.code == USAGE else failure.problems
+        self._end(status=status, exit_code=failure.code, problems=problems)
 
-    def _write(self, **changes: object) -> None:
+    def _end(self, **changes: object) -> None:
+        self.note(ended=time.time(), **changes)
+        self.write()
+        self.tidy()
+
+    def write(self) -> None:
         if (store := self._store) is None:
             return
-        self._record = replace(self._record, decisions=self.decisions, **changes)
         try:
-            if self._id is None:
-                self._create(store)
+            if self._is_stored:
+                store.update("runs", self.id, RunRecord, lambda old: replace(old, **self._changes))
             else:
-                store.update("runs", self._id, RunRecord, lambda old: replace(old, **changes))
+                self._create(store)
         except (OSError, Failure) as error:
             cause = describe(error) if isinstance(error, OSError) else str(error)
             fix = f"check the free space and the permissions of {store.path}/runs"
@@ -94,15 +106,19 @@ class Recorder:
     def _create(self, store: Store) -> None:
         tasks = {self.task.name: self.task.table} if self.task else {}
         text = tomli_w.dumps({"tasks": tasks}).encode()
-        seconds, fraction = divmod(self._record.started, 1)
-        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
-        run_id = f"{stamp}-{int(fraction * 0x100000):05x}{os.urandom(2).hex()}"
-        with store.draft("runs", run_id) as entry:
+        self.note(snapshot=_measure(text))
+        with store.draft("runs", self.id) as entry:
             nofollow.create_file(entry, SNAPSHOT, text)
-            write_record(entry, replace(self._record, snapshot=_measure(text)))
-        self._id = run_id
-        store.sweep("runs")
-        _prune(store)
+            write_record(entry, self.record)
+        self._is_stored = True
+
+    def tidy(self) -> None:
+        """Drop the oldest records, and what crashes have left."""
+        if self._store and self._is_stored and not self._is_tidy:
+            self._is_tidy = True
+            with suppress(OSError, Failure):
+                self._store.sweep("runs")
+                _prune(self._store)
 
 
 def _measure(text: bytes) -> Snapshot:

@@ -1,79 +1,153 @@
-"""mintask's own flags, which may stand anywhere before a `--`."""
+"""mintask's own options as one table, and the one reader of a command line."""
 
 from collections.abc import Container, Sequence
 
 from msgspec import Struct
 
 from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.text import nearest
 
-RUN = ("run TASK", "task run TASK")
+
+class Option(Struct, frozen=True):
+    name: str
+    help: str
+    value: str = ""  # What help calls its value. A switch has none.
+    choices: tuple[str, ...] = ()
+    alias: str = ""
+
+
+EVERYWHERE = (
+    Option("-C", "act as if started in DIR", "DIR"),
+    Option("--no-input", "never ask a question"),
+    Option("--no-network", "give the box no network"),
+    Option("--help", "show this help", alias="-h"),
+)
+
+# What the user may add to one box, on `exec`, `shell` and `run`.
+FOR_A_BOX = (
+    Option("--ro", "add a file or folder, read-only", "PATH"),
+    Option("--rw", "add one read-write; a missing one becomes a folder", "PATH"),
+    Option("--env", "pass your variable on, or set one", "NAME[=VALUE]"),
+    Option("--host", "let the box reach this host, and filter the rest", "RULE"),
+    Option("--publish", "show a port of the box's on 127.0.0.1", "PORT"),
+    Option("--network", "open, filtered or none", "MODE", ("open", "filtered", "none")),
+    Option("--hide", "hide the files that match", "PATTERN"),
+    Option("--unhide", "do not hide those that match", "PATTERN"),
+    Option("--review", "keep changes back until you have seen them"),
+    Option("--no-review", "let changes reach the project at once"),
+    Option("--read-only", "make the project read-only"),
+    Option("--fresh", "give the box an empty home"),
+    Option("--timeout", "end the box after this long, with exit 124", "SECONDS"),
+    Option("--report", "write the run's record there, as JSON", "FILE"),
+)
 
 
 class Options(Struct):
+    """The options that any command takes."""
+
     directory: str | None = None
     no_input: bool = False
     no_network: bool = False
     help: bool = False
 
-
-def _take_one(word: str, pending: list[str], options: Options) -> bool:
-    if word == "--no-input":
-        options.no_input = True
-    elif word == "--no-network":
-        options.no_network = True
-    elif word in ("-h", "--help"):
-        options.help = True
-    elif word.startswith("-C"):
-        if word == "-C" and not pending:
-            raise Failure.of(USAGE, "-C needs a folder", "nothing follows it", "write -C DIR")
-        options.directory = word[2:] or pending.pop()
-    else:
-        return False
-    return True
+    def add(self, line: "Line") -> None:
+        self.directory = line.last("-C", self.directory)
+        self.no_input |= line.has("--no-input")
+        self.no_network |= line.has("--no-network")
+        self.help |= line.has("--help")
 
 
-def take(words: Sequence[str], options: Options, with_value: Container[str] = ()) -> list[str]:
-    """Move mintask's flags into `options`, and return the other words.
+class Line(Struct, frozen=True):
+    given: list[tuple[str, str]]  # Each option's name and value, in order.
+    words: list[str]
+    unread: list[str]
 
-    The word after one of the flags `with_value` is that flag's, even if it reads --no-input.
+    def all(self, name: str) -> list[str]:
+        return [value for option, value in self.given if option == name]
+
+    def has(self, name: str) -> bool:
+        return bool(self.all(name))
+
+    def last(self, name: str, default: str | None = None) -> str | None:
+        return [default, *self.all(name)][-1]
+
+
+class Misuse(Failure):
+    """A command line that cannot be read."""
+
+
+def read(
+    words: Sequence[str],
+    table: Sequence[Option],
+    *,
+    until: int | None = None,
+    others: Container[str] | None = None,
+) -> Line:
+    """Sort words into the table's options and plain words.
+
+    Reading stops after `until` plain words. With `others`, an option that the table lacks is
+    somebody else's: it is kept as a word, as is `--`, and one in `others` keeps its value too.
     """
-    others: list[str] = []
+    known = {name: option for option in table for name in (option.name, option.alias) if name}
+    line = Line([], [], [])
     pending = list(reversed(words))
-    while pending:
+    has_options = True
+    while pending and len(line.words) != until:
         word = pending.pop()
-        if word == "--":
-            return [*others, word, *reversed(pending)]
-        if not _take_one(word, pending, options):
-            others.append(word)
-            if word in with_value and pending:
-                others.append(pending.pop())
-    return others
+        name, equals, value = _parts(word)
+        if not has_options or word == "-" or not word.startswith("-"):
+            line.words.append(word)
+        elif name in known and (known[name].value or not equals):
+            line.given.append((known[name].name, _value(known[name], equals, value, pending)))
+        elif others is not None:
+            line.words.append(word)
+            if word in others and pending:
+                line.words.append(pending.pop())
+        elif word != "--":
+            raise _unknown(name, known)
+        has_options = has_options and word != "--"
+    line.unread.extend(reversed(pending))
+    return line
 
 
-def split(words: Sequence[str], options: Options, *shapes: str) -> list[str] | None:
-    """If the words start as one of these shapes does, its capitals' words, then the task's own.
+def _parts(word: str) -> tuple[str, str, str]:
+    if word.startswith("--"):
+        return word.partition("=")
+    return word[:2], "=" if word[2:] else "", word[2:]
 
-    Only the task's types can tell its values from mintask's flags, so its words stay as they
-    are. -C cannot wait for that, and counts wherever it could not be a value.
+
+def _value(option: Option, equals: str, value: str, pending: list[str]) -> str:
+    if option.value and not equals:
+        if not pending:
+            fix = f"write {option.name} {option.value}"
+            raise Misuse.of(USAGE, f"{option.name} needs a value", "nothing follows it", fix)
+        value = pending.pop()
+    if option.choices and value not in option.choices:
+        fix = "give one of " + ", ".join(option.choices)
+        raise Misuse.of(USAGE, f"{option.name} has a wrong value", f'it is "{value}"', fix)
+    return value
+
+
+def _unknown(name: str, known: dict[str, Option]) -> Misuse:
+    if name in known:
+        return Misuse.of(USAGE, f"{name} takes no value", "it is a switch", "write it alone")
+    guess = nearest(name, known)
+    fix = f"the nearest is {guess}" if guess else "--help lists the options"
+    return Misuse.of(USAGE, f"unknown option {name}", "this command does not take it", fix)
+
+
+def take(words: Sequence[str], into: Options, with_value: Container[str] = ()) -> list[str]:
+    """Move the options that any command takes out of a task's words, and return the rest."""
+    line = read(words, EVERYWHERE, others=with_value)
+    into.add(line)
+    return line.words
+
+
+def directory_among(words: Sequence[str]) -> str | None:
+    """The -C among a task's words, which is needed to find the task that gives their types.
+
+    So it counts wherever it could not be the value of one of the task's flags.
     """
-    for shape in map(str.split, shapes):
-        found = Options()
-        pending = list(reversed(words))
-        head: list[str] = []
-        while pending and len(head) < len(shape):
-            if not _take_one(word := pending.pop(), pending, found):
-                head.append(word)
-        blanks = [w for part, w in zip(shape, head, strict=False) if part.isupper()]
-        fixed = [part for part in shape if not part.isupper()]
-        if len(head) == len(shape) and head[: len(fixed)] == fixed and head[-1][:1] != "-":
-            tail = pending[::-1]
-            take(words[: len(words) - len(tail)], options)
-            options.directory = _directory_in(tail) or options.directory
-            return blanks + tail
-    return None
-
-
-def _directory_in(words: Sequence[str]) -> str | None:
     directory = None
     for before, word, after in zip(["", *words], words, [*words[1:], None], strict=False):
         if word == "--":

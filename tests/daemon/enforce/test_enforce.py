@@ -6,13 +6,16 @@ from contextlib import ExitStack
 
 import pytest
 
+from mintask_shared.base import network
 from mintask_shared.base.errors import Failure
+from mintask_shared.base.modes import Kind, NetworkMode
 from mintask_shared.base.report import render
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
 from mintaskd.core.request import Request, Session
-from mintaskd.enforce.approval import enforce, read_task, read_task_file
+from mintaskd.enforce.approval import Declared, enforce
+from mintaskd.enforce.reading import read_task
 from mintaskd.enforce.sources import Opener
 from tests.support.account import FOLDER, Link
 from tests.support.direct import grant, verdict
@@ -22,6 +25,7 @@ class Bench:
     def __init__(self, me, stack):
         self.me = me
         self.stack = stack
+        self.offline = False
         self.opener = Opener(stack)
         me.make({"~/data/file": "host", "kept/data/file": "session"})
 
@@ -33,23 +37,26 @@ class Bench:
         workspace = self._open(me.project)
         if lane == "session":
             record = SessionRecord(
-                project="", home="", created=0, synced=0, variables={}, git_digest=""
+                project="", home="", created=0, synced=0, variables={}, offline=self.offline
             )
             fields["session"] = Session("s", record, -1, workspace, self._open(me.path("kept")))
-        fields = {"project": str(me.project), "home": str(me.home), "task": "job", **fields}
-        return Request(lane=lane, workspace=workspace, verdict=judged, **fields)
+        fields = {"project": str(me.project), "home": str(me.home), **fields}
+        fields.setdefault("action", wire.TaskAction("job"))
+        return Request(lane=lane, tree=workspace, verdict=judged, **fields)
 
     def approval(self, judged, **fields):
         request = self.request(judged, **fields)
-        return enforce(request, read_task(request, "job"), str(self.me.state), self.opener)
+        task = read_task(request, request.task).task
+        declared = Declared(task.patches, task.variables, task.network)
+        return enforce(request, declared, str(self.me.state), self.opener)
 
     def binds(self, judged, **fields):
-        approval = self.approval(judged, **fields)
-        return [approved.bind(self.opener) for approved in approval.patches + approval.extras]
+        paths = self.approval(judged, **fields).paths
+        return [each.bind(each.source or each.created(self.opener)) for each in paths]
 
     def mounts(self, judged, **fields):
         return [
-            (bind.path, os.readlink(nofollow.by_descriptor(bind.source.fd)), bind.read_only)
+            (bind.path, os.readlink(nofollow.by_descriptor(bind.source.fd)), not bind.is_writable)
             for bind in self.binds(judged, **fields)
         ]
 
@@ -111,7 +118,7 @@ def test_keys_are_checked_again(me, bench):
         ("/harmless", "/proc", "ro"),
         ("/run/mintask", "/usr", "ro"),
         ("~/.local", None, "ro"),
-        ("/harmless", sys.prefix, "rw"),
+        ("/harmless", f"{sys.prefix}/lib", "rw"),
     ],
 )
 def test_protected_paths_are_checked_again(me, bench, key, resolved, mode):
@@ -169,10 +176,10 @@ def test_a_missing_extra_is_never_created(me, bench):
 
 def test_a_link_planted_where_a_source_was_to_be_created_is_refused(me, bench):
     me.job(files={"~/new": "rw"})
-    (approved,) = bench.approval(verdict(grant("~/new", True, False))).patches
+    (approved,) = bench.approval(verdict(grant("~/new", True, False))).paths
     me.make({"~/new": Link("victim")})
     with pytest.raises(Failure, match="it is a link"):
-        approved.bind(bench.opener)
+        approved.created(bench.opener)
     assert not me.path("~/victim").exists()
 
 
@@ -211,10 +218,7 @@ def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
     assert (
         bench.approval(verdict(), variables=wire.Variables(drop=("TOKEN", "MODE"))).variables == {}
     )
-
-    me.job(echo="hello", env_vars=declared)
-    assert bench.approval(verdict()).variables == {}
-    assert "gave it no value" in bench.refusal(verdict(), shell=True)
+    assert bench.approval(verdict(), lane="box").variables == {"TOKEN": b"x", "MODE": b"declared"}
 
 
 def test_an_empty_literal_is_set_and_empty(me, bench):
@@ -232,22 +236,58 @@ def test_a_missing_task_or_file_points_at_sync_in_a_session(me, bench):
     assert 'nearest is "other"' in bench.refusal(verdict(), code=2)
 
 
-def test_a_sessions_seeds_are_held_to_the_verdict_too(me, bench):
-    me.tasks('session.patches = [{source="~/data/file",dest="a"}, {source="~/data/file",dest="b"}]')
+def test_the_users_own_task_is_read_from_the_users_file(me, bench):
+    me.job(env_vars={"WHOSE": "project"})
+    action = wire.TaskAction("job", users_file=str(me.path("tasks.toml")))
+    assert "has gone" in bench.refusal(verdict(), code=2, action=action)
+    me.make({"tasks.toml": '[tasks.job]\nexec = "true"\nenv_vars.WHOSE = "user"'})
+    assert bench.approval(verdict(), action=action).variables == {"WHOSE": b"user"}
 
-    def approved(judged):
-        request = bench.request(judged)
-        return enforce(request, read_task_file(request).session(), str(me.state), bench.opener)
 
-    (seed,) = approved(verdict(grant("~/data/file", is_file=True))).patches
-    assert seed.source.is_file
-    with pytest.raises(Failure, match="does not name it"):
-        approved(verdict())
+def test_what_the_user_typed_is_checked_and_opened_like_a_patch(me, bench):
+    me.job()
+    assert bench.mounts(verdict(typed=[grant("~/data")])) == [(*[f"{me.home}/data"] * 2, True)]
+    assert "is protected" in bench.refusal(verdict(typed=[grant("/proc")]))
+
+
+def test_what_was_created_for_a_run_that_does_not_start_is_removed(me, bench):
+    me.job(files={"~/new/a": "rw"}, dirs={f"~/new/sub/{'x' * 255}": "rw"})
+    grants = [grant("~/new/a", True, False), grant(f"~/new/sub/{'x' * 255}", read_only=False)]
+    assert len(bench.binds(verdict(*grants))) == 2
+    bench.opener.remove_created()
+    assert not me.path("~/new").exists()
+
+
+def test_a_source_that_cannot_be_created_is_named(me, bench):
+    me.job(dirs={"~/gone/new": "rw"})
+    (approved,) = bench.approval(verdict(grant("~/gone/new", read_only=False))).paths
+    me.make({"~/gone": ""})
+    with pytest.raises(Failure, match=f"{me.home}/gone/new: Not a directory"):
+        approved.created(bench.opener)
+
+
+def test_a_session_keeps_its_network_unless_a_verdict_speaks_and_offline_even_then(me, bench):
+    me.job()
+    stored = network.Network(NetworkMode.FILTERED, allow=("a.example",))
+    assert bench.approval(None, lane="session", network=stored).network.allow == ("a.example",)
+    spoken = verdict(network={"mode": "open"})
+    assert bench.approval(spoken, lane="session", network=stored).network == network.OPEN
+    bench.offline = True
+    assert bench.approval(spoken, lane="session").network == network.NONE
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"), [(False, "run job --no-network"), ({"hosts": ["a.example"]}, "run job\n")]
+)
+def test_a_box_cannot_run_a_task_that_wants_less_network_than_it_has(me, bench, asked, words):
+    me.job(network=asked)
+    assert words in bench.refusal(None, lane="box")
+    assert bench.approval(None, lane="box", network=network.NONE).network == network.NONE
 
 
 def test_a_boxs_own_socket_is_opened_through_no_link(me, bench):
     me.make({"socket": "", "link": Link("socket")})
-    folder = bench.opener.open(bench.opener.root, "/", me.base.parts[1:], is_file=False).fd
+    folder = bench.opener.open(bench.opener.root, "/", me.base.parts[1:], Kind.FOLDER).fd
     assert os.path.samestat(
         os.fstat(bench.opener.own_socket(folder, "socket").fd), me.path("socket").stat()
     )

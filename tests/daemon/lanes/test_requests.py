@@ -19,11 +19,12 @@ def daemon(me):
     me.mintask("daemon", "start")
     yield
     me.job()
-    assert direct.run(me, verdict()) == (wire.Outcome(0), "done\n")
+    assert direct.run(me, verdict())[1] == "done\n"
 
 
 def test_an_honest_request_runs(me):
-    assert direct.run(me, verdict(grant("~/data"))) == (wire.Outcome(0), "approved")
+    outcome, output = direct.run(me, verdict(grant("~/data")))
+    assert (outcome.code, outcome.problems, output) == (0, (), "approved")
 
 
 def test_the_daemon_fails_closed_on_any_verdict_but_the_right_one(me):
@@ -54,7 +55,9 @@ def test_a_nul_in_a_sent_value_or_word_is_refused(me):
     smuggled = wire.Variables({"A": b"x\0--bind\0/\0/host"})
     assert "NUL" in causes(direct.run(me, verdict(), variables=smuggled)[0])
     me.job()
-    assert "NUL" in causes(direct.run(me, verdict(), words=(b"--", b"\0"))[0])
+    assert "NUL" in causes(
+        direct.run(me, verdict(), action=wire.TaskAction("job", (b"--", b"\0")))[0]
+    )
 
 
 def test_a_file_is_not_accepted_as_stdio(me):
@@ -64,9 +67,10 @@ def test_a_file_is_not_accepted_as_stdio(me):
 
 
 def test_a_run_without_descriptors_is_refused(me):
+    where = {"project": str(me.project), "home": str(me.home)}
     with direct.connect(me) as connection:
-        wire.send(connection, wire.Run(str(me.project), str(me.home), "job", verdict()))
-        assert "three descriptors" in causes(wire.receive(connection, wire.Outcome))
+        wire.send(connection, wire.Run(**where, action=wire.TaskAction("job"), verdict=verdict()))
+        assert "three descriptors" in causes(wire.receive(connection, [wire.Outcome]))
 
 
 def framed(body):
@@ -91,7 +95,7 @@ def test_garbage_half_a_request_or_nothing_is_refused(me, data):
     with direct.connect(me) as connection:
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
-        assert wire.receive(connection, wire.Outcome).code == 77
+        assert wire.receive(connection, [wire.Outcome]).code == 77
 
 
 def test_a_silent_or_babbling_caller_holds_nobody_up(me):
@@ -101,19 +105,22 @@ def test_a_silent_or_babbling_caller_holds_nobody_up(me):
 
 
 def test_a_session_name_is_checked_by_the_daemon_too(me):
-    for message in (wire.DestroySession("../../../../data"), wire.SyncSession("..")):
+    for message in (
+        wire.DestroySession("../../../../data"),
+        wire.SyncSession(name="..", verdict=""),
+    ):
         with direct.connect(me) as connection:
             wire.send(connection, message)
-            assert wire.receive(connection, wire.Outcome).code == 2
+            assert wire.receive(connection, [wire.Outcome]).code == 2
     assert me.path("~/data/file").exists()
 
 
 def test_descriptors_that_come_with_any_request_are_closed(me):
     reader, writer = os.pipe()
     with direct.connect(me) as connection, open(reader) as pipe:
-        wire.send(connection, wire.SyncSession("none"), [writer] * 9)
+        wire.send(connection, wire.DestroySession("none"), [writer] * 9)
         os.close(writer)
-        wire.receive(connection, wire.Outcome)
+        wire.receive(connection, [wire.Outcome])
         assert pipe.read() == ""
 
 

@@ -155,9 +155,9 @@ def test_deleting_copes_with_any_depth_and_follows_no_link(me, store):
 def test_the_newest_runs_are_kept_with_any_that_are_damaged_or_running(me, store, monkeypatch):
     monkeypatch.setattr(runlog, "KEPT", 3)
     me.make({"~/.local/state/mintask/runs/0-damaged/state.json": "{"})
-    runlog.Recorder(store, "host", "/p", "running").started((), True)
+    runlog.Recorder(store, runlog.begin("host", "/p", task="running")).write()
     for number in range(6):
-        runlog.Recorder(store, "host", "/p", str(number)).exited(0)
+        runlog.Recorder(store, runlog.begin("host", "/p", task=str(number))).exited(0)
     records, problems = store.read_all("runs", RunRecord)
     assert [record.task for record in records.values()] == ["running", "3", "4", "5"]
     assert len(problems) == 1

@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from msgspec import Struct
 
 from mintask_shared.base import paths
+from mintask_shared.base.modes import Kind
 from mintask_shared.protocol import masking
 from mintaskd.box import errand
 from mintaskd.enforce.sources import Opener
@@ -121,7 +122,7 @@ def _ask(
     with ExitStack() as stack:
         opener = Opener(stack)
         folders = {
-            f"/objects/{number}": opener.open(opener.root, "/", paths.segments(path), False)
+            f"/objects/{number}": opener.open(opener.root, "/", paths.segments(path), Kind.FOLDER)
             for number, path in enumerate(repository.objects)
         }
         files = {

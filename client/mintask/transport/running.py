@@ -1,0 +1,53 @@
+"""Attending a run: its stdio, its signals and the daemon's news, until its outcome is in."""
+
+import time
+
+from msgspec import Struct
+
+from mintask.transport import daemon, signals, streams
+from mintask.transport.bare import signal
+from mintask.ui.news import News
+from mintask_shared.protocol import wire
+
+_LAST_OUTPUT_SECONDS = 1
+
+
+class Ending(Struct, frozen=True):
+    outcome: wire.Outcome
+    deadline: float | None = None  # For the last output, if the user has asked for an end.
+    saw_ctrl_c: bool = False
+
+
+def attend(link: daemon.Connection, stdio: streams.Pipes) -> Ending:
+    news = News()
+
+    def tell(message: wire.Remark | wire.Progress) -> None:
+        stdio.leave()
+        news.tell(message)
+        if not news.is_copying:
+            stdio.enter()
+
+    forwarding = signals.forwarded(link.socket, stdio.leave, stdio.enter, lambda: news.is_copying)
+    with news, forwarding as sent:
+        stdio.start()
+        outcome = link.answer(wire.Outcome, tell)
+    # A stalled reader would not have kept the task itself alive.
+    is_hurried = sent & {signal.SIGTERM, signal.SIGHUP, outcome.code - 128}
+    deadline = time.monotonic() + _LAST_OUTPUT_SECONDS if is_hurried else None
+    return Ending(outcome, deadline, stdio.saw_ctrl_c)
+
+
+def on_the_host(link: daemon.Connection, request: wire.Run, interactive: bool) -> Ending:
+    if streams.wants_terminal(interactive):
+        from mintask.transport.terminal import Terminal
+
+        stdio: streams.Pipes = Terminal()
+    else:
+        stdio = streams.Pipes()
+    link.send(request, (*stdio.fds, *stdio.tty))
+    try:
+        ending = attend(link, stdio)
+        stdio.finish(ending.deadline)
+    finally:
+        stdio.leave()
+    return ending

@@ -1,0 +1,41 @@
+"""What the daemon says while a request is open."""
+
+import os
+from typing import Self
+
+from mintask.ui import console
+from mintask_shared.protocol import wire
+
+_WIPE = "\r\x1b[K"
+
+
+class News:
+    """A count that is still growing is shown only on a terminal, where it can be wiped."""
+
+    def __init__(self) -> None:
+        self.is_copying = False
+        self._is_shown = False
+
+    def tell(self, news: wire.Remark | wire.Progress) -> None:
+        self._wipe()
+        if isinstance(news, wire.Remark):
+            console.remark(news.text)
+            return
+        self.is_copying = not news.is_final
+        count = f"copied {news.entries:,} entries, {news.size >> 20:,} MiB"
+        if news.is_final and not os.isatty(2):
+            console.remark(count)
+        elif not news.is_final and os.isatty(2):
+            self._is_shown = True
+            console.err(f"mintask: {count}"[: console.width()])
+
+    def _wipe(self) -> None:
+        if self._is_shown:
+            self._is_shown = False
+            console.err(_WIPE)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wipe()

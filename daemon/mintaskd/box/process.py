@@ -1,0 +1,107 @@
+"""Bubblewrap's process: started with its task held back, and gone whole afterwards."""
+
+import errno
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from mintask_shared.base.errors import NOT_RUNNABLE, Failure
+from mintask_shared.fs.nofollow import by_descriptor, closing
+from mintaskd.box import bubblewrap, fixtures
+from mintaskd.box.plan import Plan
+from mintaskd.core import kernel
+
+
+class Stdio(NamedTuple):
+    stdin: int
+    stdout: int
+    stderr: int
+    tty: int | None = None  # The box's /dev/tty, when stdin is not a terminal.
+
+    @property
+    def is_terminal(self) -> bool:
+        return os.isatty(self.stdin)
+
+
+class Process:
+    """One bubblewrap. Leaving its stack ends all that is in the box, and waits for that."""
+
+    def __init__(self, bwrap: str, plan: Plan, stdio: Stdio, stack: ExitStack) -> None:
+        self._said = b""
+        group = stack.enter_context(_tethered_group())
+        with ExitStack() as passed:
+            arguments = bubblewrap.Arguments(plan, passed)
+            self.status, writer = os.pipe2(os.O_CLOEXEC)
+            stack.callback(os.close, self.status)
+            os.set_blocking(self.status, False)
+            status = arguments.passed(passed.enter_context(closing(writer)))
+            self._latch = stack.enter_context(closing(_latch()))
+            options = ["--json-status-fd", status, "--block-fd", arguments.passed(self._latch)]
+            tty = None if stdio.tty is None else arguments.passed(stdio.tty)
+            launcher = fixtures.launcher(takes_stdin=stdio.is_terminal, tty=tty)
+            command = [bwrap, *arguments.options, *options, "--", *launcher, *plan.command]
+            self._popen = _spawn(command, stdio, arguments.fds, group, plan.umask)
+        if stdio.tty is not None:
+            # The client tells that the box uses its terminal by whether anybody has it open.
+            os.dup2(self._latch, stdio.tty, inheritable=False)
+        stack.callback(self._popen.wait)
+        stack.callback(os.killpg, group, signal.SIGKILL)
+        self.exited = stack.enter_context(closing(kernel.open_process(self._popen.pid)))
+
+    def reported(self, field: str) -> int | None:
+        with suppress(BlockingIOError):
+            self._said += os.read(self.status, 4096)
+        found = re.search(rb'"%s": (\d+)\D' % field.encode(), self._said)
+        return int(found[1]) if found else None
+
+    def release(self) -> None:
+        os.write(self._latch, b"\0")
+
+
+def _latch() -> int:
+    """A pipe that never reads as ended, or a daemon's death would let a half-made box start."""
+    reader, writer = os.pipe()
+    with closing(reader), closing(writer):
+        return os.open(by_descriptor(reader), os.O_RDWR)
+
+
+def _spawn(
+    command: list[str], stdio: Stdio, fds: list[int], group: int, umask: int
+) -> subprocess.Popen[bytes]:
+    try:
+        # An empty environment: bubblewrap starts on the host, and a box can read its /proc/1.
+        return subprocess.Popen(
+            command,
+            stdin=stdio.stdin,
+            stdout=stdio.stdout,
+            stderr=stdio.stderr,
+            env={},
+            pass_fds=fds,
+            process_group=group,
+            umask=umask,
+        )
+    except OSError as error:
+        if error.errno != errno.E2BIG:
+            raise
+        cause = "it is past the kernel's limit, which is 128 KiB for one word"
+        raise Failure.of(NOT_RUNNABLE, "the command is too long", cause, "shorten it") from None
+
+
+@contextmanager
+def _tethered_group() -> Iterator[int]:
+    """A process group that is killed whole if the daemon dies.
+
+    --die-with-parent takes hold only once a box is built, so a daemon killed before that would
+    leave it running. This group's leader waits on a pipe that closes with the daemon.
+    """
+    tether = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+    leader = subprocess.Popen(tether, stdin=subprocess.PIPE, env={}, process_group=0)
+    try:
+        with leader:
+            yield leader.pid
+    finally:
+        kernel.reap_group(leader.pid)

@@ -1,0 +1,156 @@
+"""Waiting for a box, while passing signals in and watching for a reason to end it."""
+
+import os
+import re
+import select
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from mintask_shared.base.errors import NO_BOX, TIMED_OUT, Problem, describe
+from mintask_shared.protocol.wire import Outcome
+from mintaskd.box.guardian import Guardian
+from mintaskd.box.process import Process
+from mintaskd.core.jobs import Job
+
+GRACE_SECONDS = 5
+_LOOK_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 3600
+_KILLED = 128 + signal.SIGKILL
+_NOT_FATAL = (signal.SIGSTOP, signal.SIGCONT, signal.SIGWINCH)
+
+
+class Supervision(NamedTuple):
+    """Who may steer a box. Each byte from a client is a signal, and its leaving ends the box."""
+
+    job: Job | None = None
+    clients: Sequence[socket.socket] = ()
+
+
+class Ended(Exception):
+    """The box is over. It has no outcome if bubblewrap failed before the task ran."""
+
+    def __init__(self, outcome: Outcome | None) -> None:
+        self.outcome = outcome
+
+
+def _ending(code: int, cause: str, fix: str = "run it again") -> Outcome:
+    return Outcome(code, (Problem("the box was ended", cause, fix),))
+
+
+class Supervisor:
+    """Each method raises Ended when the box is over."""
+
+    def __init__(self, process: Process, supervision: Supervision, *, watches_stops: bool) -> None:
+        self._process = process
+        self._job = supervision.job
+        self._clients = {client.fileno(): client for client in supervision.clients}
+        self._task = _Task(process)
+        self._longest_wait = _LOOK_SECONDS if watches_stops else _LONGEST_WAIT_SECONDS
+        self._watches_stops = watches_stops
+        self._deadline = float("inf")
+        self._reason: Outcome | None = None  # Set once the task has been asked to leave.
+        self._poller = select.poll()
+        for fd in (process.exited, *([self._job.ended] if self._job else []), *self._clients):
+            self._poller.register(fd, select.POLLIN)
+
+    def wait_for_box(self) -> int:
+        """The pid of the box's init, which has its namespaces but is still being built."""
+        self._poller.register(self._process.status, select.POLLIN)
+        while (pid := self._process.reported("child-pid")) is None:
+            self.attend(_LONGEST_WAIT_SECONDS)
+        self._poller.unregister(self._process.status)
+        return pid
+
+    def wait_for_end(self, guardian: Guardian, timeout: float | None) -> NoReturn:
+        self._poller.register(guardian.disturbed, select.POLLIN)
+        if timeout is not None and self._reason is None:
+            self._deadline = time.monotonic() + timeout
+        while True:
+            ready = self.attend(min(self._deadline - time.monotonic(), self._longest_wait))
+            if guardian.disturbed in ready:
+                self._restore(guardian)
+            if time.monotonic() >= self._deadline:
+                cause = f"its timeout of {timeout or 0:g} s ran out"
+                self._ask_to_leave(_ending(TIMED_OUT, cause, "give it longer with --timeout"))
+            elif not ready and self._watches_stops:
+                self._task.wake_if_it_stopped_itself()
+
+    def _restore(self, guardian: Guardian) -> None:
+        try:
+            guardian.restore()
+        except OSError as error:
+            self.attend(seconds=0.05)  # A box that is ending takes its mounts with it.
+            cause = f"a file was replaced, and could not be restricted again: {describe(error)}"
+            raise Ended(_ending(NO_BOX, cause)) from None
+
+    def attend(self, seconds: float) -> list[int]:
+        """Wait this long at most, act on what happens, and return the descriptors that woke."""
+        ready = [fd for fd, _ in self._poller.poll(max(0, seconds) * 1000)]
+        if self._process.exited in ready:
+            # Bubblewrap's own status is 1 for its failures too. It reports one only if a task ran.
+            code = self._process.reported("exit-code")
+            raise Ended(self._reason or (None if code is None else Outcome(code)))
+        if self._job and self._job.ended in ready:
+            if not self._job.has_grace:
+                raise Ended(_ending(_KILLED, "the daemon was stopped, or the session destroyed"))
+            self._poller.unregister(self._job.ended)
+            self._ask_to_leave(_ending(128 + signal.SIGTERM, "`mintask stop` named it", ""))
+        for fd in self._clients.keys() & ready:
+            self._pass_signal(self._clients[fd])
+        return ready
+
+    def _ask_to_leave(self, reason: Outcome) -> None:
+        if self._reason is None:
+            self._reason, self._deadline = reason, time.monotonic() + GRACE_SECONDS
+            if self._task.signal(signal.SIGTERM) and self._task.signal(signal.SIGCONT):
+                return
+        raise Ended(self._reason)
+
+    def _pass_signal(self, client: socket.socket) -> None:
+        try:
+            (number,) = client.recv(1)
+        except (ConnectionError, ValueError):
+            raise Ended(_ending(_KILLED, "its client went away")) from None
+        if not self._task.signal(number) and number not in _NOT_FATAL:
+            raise Ended(Outcome(128 + min(number, signal.NSIG)))
+
+
+class _Task:
+    """The task's first process: the child of the box's init that knows itself as process 2."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._pid = 0
+        self._is_held = False
+        self._has_started = False
+
+    def _look(self) -> bytes:
+        init = self._process.reported("child-pid")
+        is_task = re.compile(rf"^PPid:\t{init}$.*^NSpid:[\t\d]*\t2$".encode(), re.M | re.S).search
+        for pid in (
+            [self._pid] if self._pid else map(int, filter(str.isdecimal, os.listdir("/proc")))
+        ):
+            with suppress(OSError):
+                if is_task(state := Path(f"/proc/{pid}/status").read_bytes()):
+                    self._pid = pid
+                    return state
+        return b""
+
+    def signal(self, number: int) -> bool:
+        """Signal its process group, as a terminal would. False if it has not started yet."""
+        self._is_held = number == signal.SIGSTOP or (self._is_held and number != signal.SIGCONT)
+        if 0 < number < signal.NSIG and self._look():
+            with suppress(OSError):
+                os.killpg(self._pid, number)
+                self._has_started = True
+        return self._has_started
+
+    def wake_if_it_stopped_itself(self) -> None:
+        """Some programs answer Ctrl-Z with SIGSTOP, and no shell is there to type `fg` into."""
+        if not self._is_held and b"\nState:\tT" in self._look():
+            self.signal(signal.SIGCONT)

@@ -1,0 +1,65 @@
+"""Holding a task's hosts and ports to a verdict. Pure: nothing here touches the network."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from mintask_shared.base import hosts, network
+from mintask_shared.base.hosts import BadHost, HostRule, HostSet
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.network import Network
+from mintask_shared.protocol import verdict
+from mintask_shared.tasks.task import TaskNetwork
+from mintaskd.enforce.holding import Holding
+
+
+def granted(wanted: TaskNetwork, judged: Network, holding: Holding) -> Network:
+    """The narrower of what the task names and what the verdict allows."""
+    if NetworkMode.NONE in (wanted.mode, judged.mode):
+        return network.NONE
+    if judged.mode is NetworkMode.OPEN:
+        if wanted.mode is NetworkMode.OPEN:
+            return network.OPEN
+        judged = replace(judged, allow=wanted.hosts, publish=wanted.publish)
+
+    approved = _set_of((*judged.extra, *judged.allow))
+    _set_of((*judged.deny, *judged.ignore), blocking=True)  # A deny that is unreadable is lost.
+    allow, public = judged.allow, set(judged.public)
+    if wanted.mode is NetworkMode.FILTERED:
+        dropped = set(judged.drop)
+        allow = tuple(host for host in wanted.hosts if host not in dropped)
+        for host in allow:
+            if not (covering := approved.covering(hosts.parse(host))):
+                holding.overstep(f'network.hosts "{host}"', "the verdict does not name it")
+            # Naming one of a wildcard's hosts must not win the private addresses that it lacks.
+            if any(not rule.is_exact or str(rule) in judged.public for rule in covering):
+                public.add(host)
+    for port in set(wanted.publish) - {*judged.publish, *judged.extra_publish}:
+        holding.overstep(f"network.publish {port}", "the verdict does not name it")
+    return Network(
+        NetworkMode.FILTERED,
+        allow=tuple(dict.fromkeys((*allow, *judged.extra))),
+        public=tuple(sorted(public - set(judged.extra))),
+        extra=judged.extra,
+        deny=judged.deny,
+        ignore=judged.ignore,
+        publish=tuple(dict.fromkeys((*wanted.publish, *judged.extra_publish))),
+    )
+
+
+def is_narrower(wanted: TaskNetwork, present: Network) -> bool:
+    """Whether a task wants less than a box that is already running has."""
+    if present.mode is NetworkMode.NONE or wanted.mode is NetworkMode.OPEN:
+        return False
+    if present.mode is NetworkMode.OPEN or wanted.mode is NetworkMode.NONE:
+        return True
+    named = _set_of(wanted.hosts)
+    return not all(named.covering(hosts.parse(host)) for host in present.allow)
+
+
+def _set_of(texts: Iterable[str], *, blocking: bool = False) -> HostSet[HostRule]:
+    try:
+        rules = [hosts.parse(text, blocking=blocking) for text in texts]
+    except BadHost as error:
+        raise verdict.malformed(f"a host in it is not a rule: {error.cause}") from None
+    return HostSet(((rule, rule) for rule in rules), blocking=blocking)

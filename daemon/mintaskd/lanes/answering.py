@@ -1,0 +1,147 @@
+"""What a box is told when it asks for a task.
+
+The answer is a command, which runs in the box that asked. Nothing is mounted or started from here.
+"""
+
+import os
+import socket
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mintask_shared import __version__
+from mintask_shared.base.errors import REFUSED, USAGE, Failure
+from mintask_shared.base.report import render
+from mintask_shared.base.text import shell_line
+from mintask_shared.protocol import wire
+from mintask_shared.state.runlog import Recorder
+from mintask_shared.state.store import Store
+from mintask_shared.tasks import arguments, options
+from mintaskd.core.jobs import as_failure
+from mintaskd.core.request import Request
+from mintaskd.enforce.reading import read_task_file
+from mintaskd.run import depends, environment, pipeline
+from mintaskd.run.pipeline import Cleared
+
+# Only the newest runs are kept, so a box must not be able to push the others out of the log.
+MOST_RECORDS = 32
+_USAGE = """\
+usage, inside a box: mintask run TASK [--ARG VALUE...] [-- WORD...]
+                     mintask list
+
+example:
+  mintask run test
+"""
+
+
+class Ask(wire.Message, frozen=True):
+    """All that a box may send. It has no field for a verdict, a lane or a workspace."""
+
+    words: tuple[bytes, ...]
+    environment: dict[str, bytes]
+    terminal: bool
+
+
+class Step(Struct, frozen=True):
+    output: str = ""
+    command: tuple[bytes, ...] = ()
+    environment: dict[str, bytes] = {}
+    folder: str = ""
+    timeout: float | None = None
+
+
+class Answer(wire.Message, frozen=True):
+    code: int = 0
+    message: str = ""
+    steps: tuple[Step, ...] = ()
+
+
+class Answerer:
+    def __init__(self, store: Store, request: Request) -> None:
+        self._store = store
+        self._request = request
+        self._records = 0
+
+    def reply_to(self, guest: socket.socket) -> Answer:
+        try:
+            try:
+                return self._answer(wire.receive(guest, [Ask]))
+            except wire.ProtocolError as error:
+                raise self._host_only("a bad request", str(error), "run", "TASK") from None
+        except Exception as error:
+            failure = as_failure(error)
+            return Answer(failure.code, render(failure.problems))
+
+    def _answer(self, ask: Ask) -> Answer:
+        given, flags = [os.fsdecode(word) for word in ask.words], options.Options()
+        line = options.read(given, options.EVERYWHERE, until=1, others=())
+        flags.add(line)
+        if line.words == ["task"]:
+            flags.add(line := options.read(line.unread, options.EVERYWHERE, until=1, others=()))
+        if is_run := line.words == ["run"]:
+            table = (*options.EVERYWHERE, *options.FOR_A_BOX)
+            flags.add(line := options.read(line.unread, table, until=1))
+            for option in options.FOR_A_BOX:
+                if line.has(option.name):
+                    raise self._host_only(option.name, "nothing inside a box can change it", *given)
+        words = line.words if is_run else options.take(given, flags)
+        if flags.directory is not None:
+            raise self._host_only("-C", "a box has only its own project", *given)
+        if is_run and words:
+            switches = {"--no-network": flags.no_network, "--help": flags.help}
+            return self._run(words[0], [*filter(switches.get, switches), *line.unread], ask)
+        if words == ["list"]:
+            tasks, faults = read_task_file(self._request).summaries()
+            return Answer(0, render(faults), (Step(arguments.listing(tasks)),))
+        if words == ["--version"]:
+            return Answer(steps=(Step(f"mintask {__version__}\n"),))
+        if flags.help or not words or words[0] == "task":
+            return Answer(steps=(Step(_USAGE),)) if flags.help else Answer(USAGE, _USAGE)
+        cause = "only `run TASK` and a plain `list` work inside a box"
+        raise self._host_only(f"mintask {words[0]}", cause, *given)
+
+    def _run(self, name: str, words: list[str], ask: Ask) -> Answer:
+        if name not in read_task_file(self._request):
+            name = name.removeprefix("project:")
+        action = wire.TaskAction(name, tuple(map(os.fsencode, words)))
+        asked = replace(
+            self._request,
+            action=action,
+            terminal=ask.terminal,
+            variables=wire.Variables(ask.environment),
+        )
+        steps: list[Step] = []
+
+        def hand_over(cleared: Cleared, _: Recorder) -> None:
+            steps.append(_step(cleared, ask))
+
+        for request in depends.in_order(self._store, asked):
+            self._records += 1
+            keep = self._records <= MOST_RECORDS
+            outcome = pipeline.carry_out(self._store, request, hand_over, keep=keep)
+            if outcome.code:
+                return Answer(outcome.code, render(outcome.problems))
+            if outcome.output:
+                steps.append(Step(outcome.output))
+        return Answer(steps=tuple(steps))
+
+    def _host_only(self, subject: str, cause: str, *words: str) -> Failure:
+        command = ("mintask", *words)
+        if self._request.session and "run" in words:
+            # A plain `mintask run` there would work on the real checkout.
+            command = self._request.on_the_host(*words[words.index("run") + 1 :])
+        return Failure.of(REFUSED, subject, cause, "run it on the host:", shell_line(*command))
+
+
+def _step(cleared: Cleared, ask: Ask) -> Step:
+    task, project, values = cleared.task, cleared.request.project, cleared.approval.variables
+    assert task
+    if "PATH" in values or task.path:
+        given = values.get("PATH", ask.environment.get("PATH", b""))
+        values = values | {"PATH": environment.search_path(given, project, task.path)}
+    return Step(
+        command=tuple(map(os.fsencode, cleared.invocation)),
+        environment=values,
+        folder="" if task.inherit_cwd else project,
+        timeout=task.timeout,
+    )

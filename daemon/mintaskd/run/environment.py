@@ -1,0 +1,68 @@
+"""A box's variables, and the folder that its task starts in."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from mintask_shared.base import paths, places
+from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.network import PROXY_VARIABLES
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol.wire import ShellAction
+from mintask_shared.state import runlog
+from mintaskd.box import fixtures
+from mintaskd.core.request import Request
+from mintaskd.run.pipeline import Cleared
+
+# A box maps one user, so a change of owner fails with EINVAL where these expect EPERM or success.
+_ONE_OWNER = {"FAKEROOTDONTTRYCHOWN": "1"}
+_ONE_OWNER_AS_ROOT = {"TAR_OPTIONS": "--no-same-owner"}
+
+
+def for_box(cleared: Cleared, defaults: Mapping[str, bytes]) -> dict[str, bytes]:
+    request, task = cleared.request, cleared.task
+    values = {name: os.fsencode(value) for name, value in _ours(request).items()}
+    values |= {**defaults, **request.caller.environment}
+    if task and task.state_key:
+        values["XDG_CACHE_HOME"] = f"{places.BOX_STATE}/cache".encode()
+    if request.session:
+        values |= request.session.record.variables
+    asked = cleared.approval.variables
+    if cleared.approval.network.mode is NetworkMode.FILTERED:
+        # The daemon uses the user's proxy. A task may still name one of its own, in the box.
+        values = {name: value for name, value in values.items() if name not in PROXY_VARIABLES}
+        asked = {n: v for n, v in asked.items() if request.caller.proxies.get(n) != v}
+    values |= asked
+    return values | {
+        "PATH": search_path(values["PATH"], request.project, task.path if task else ())
+    }
+
+
+def _ours(request: Request) -> dict[str, str]:
+    user = runlog.user_name()
+    ours = {"HOME": request.home, "USER": user, "LOGNAME": user, "SHELL": fixtures.SHELL}
+    ours |= {"PATH": places.SYSTEM_PATH, **_ONE_OWNER}
+    if os.getuid() == 0:
+        ours |= _ONE_OWNER_AS_ROOT
+    if isinstance(request.action, ShellAction) and request.terminal:
+        ours["PS1"] = rf"[{request.session_name or 'box'}] \W \$ "
+    return ours
+
+
+def search_path(given: bytes, project: str, first: Sequence[str]) -> bytes:
+    """PATH, after the box's own `mintask` and the folders that the task puts first."""
+    ours = os.path.dirname(places.BOX_COMMAND)
+    folders = [ours, *(os.path.normpath(os.path.join(project, folder)) for folder in first)]
+    rest = given.removeprefix(os.fsencode(f"{ours}:"))
+    return b":".join(filter(None, [*map(os.fsencode, folders), rest]))
+
+
+def working_folder(cleared: Cleared) -> str:
+    """Where the user stands, if the task wants that and the workspace has it."""
+    request = cleared.request
+    if cleared.task is None or cleared.task.inherit_cwd:
+        names = paths.segments(os.fsdecode(request.caller.folder))
+        with suppress(OSError):
+            os.close(nofollow.open_folder(request.tree, *names))
+            return os.path.join(request.project, *names)
+    return request.project

@@ -1,0 +1,196 @@
+"""The pipeline's last step on the host's lanes: a box of its own, with all that surrounds one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import Protocol, TypeGuard
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mintask_shared.base import paths, places
+from mintask_shared.base.modes import Access, NetworkMode
+from mintask_shared.base.text import printable
+from mintask_shared.protocol import masking
+from mintask_shared.protocol.wire import Outcome
+from mintask_shared.state import waiting
+from mintask_shared.state.records import Mounted
+from mintask_shared.state.runlog import Recorder
+from mintaskd.box import bubblewrap, laying, machine, running
+from mintaskd.box.mounts import Bind, Entry, Origin, Restriction
+from mintaskd.box.plan import Plan, lay_out
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import Supervision
+from mintaskd.box.unmoved import Unmoved
+from mintaskd.core.jobs import Job
+from mintaskd.core.progress import Progress
+from mintaskd.network.filter import Filter
+from mintaskd.run import assembly, environment, notices
+from mintaskd.run.pipeline import Cleared
+from mintaskd.workspace import homes
+from mintaskd.workspace.changes.reviewing import reviewing
+from mintaskd.workspace.git.guards import Guards
+from mintaskd.workspace.kinds import Reviewed, SessionCopy, Workspace
+from mintaskd.workspace.masks import Masks
+
+
+class Listener(Protocol):
+    """The socket through which a box asks for tasks."""
+
+    socket: Bind
+
+    def serve(self, root: int) -> None: ...
+
+
+class NewBox(Struct, frozen=True, kw_only=True):
+    """What a lane brings to a box."""
+
+    stdio: Stdio
+    job: Job
+    supervision: Supervision
+    listen: Callable[[Cleared], AbstractContextManager[Listener]]
+    remark: Callable[[str], None]
+    progress: Progress | None = None
+
+    def __call__(self, cleared: Cleared, recorder: Recorder) -> Outcome:
+        box = _Box(self, cleared, recorder)
+        try:
+            with ExitStack() as stack:
+                return box.run(stack)
+        finally:
+            self.job.recorder = None
+            if not box.has_started:
+                cleared.opener.remove_created()
+
+
+class _Box(running.Stages):
+    def __init__(self, lane: NewBox, cleared: Cleared, recorder: Recorder) -> None:
+        self._lane = lane
+        self._cleared = cleared
+        self._recorder = recorder
+        self._bwrap = machine.find(cleared.request.caller.bwrap)
+        self._filter: Filter | None = None
+        self.has_started = False
+
+    def run(self, stack: ExitStack) -> Outcome:
+        cleared, request, lane = self._cleared, self._cleared.request, self._lane
+        if cleared.approval.network.mode is NetworkMode.FILTERED:
+            self._filter = network = Filter(cleared.approval.network, request.caller.proxies)
+            stack.callback(lambda: self._recorder.note(hosts=network.close()))
+        self._masks = stack.enter_context(self._hiding())
+        self._workspace = self._open_workspace(stack)
+        self._listener = stack.enter_context(lane.listen(cleared))
+
+        fixed = self._fixed_part()
+        if any(approved.source is None for approved in cleared.approval.paths):
+            # A refusal must leave nothing behind, so the plan is tried before a source is made.
+            stand_in = cleared.opener.stand_in
+            trial = assembly.users_part(cleared, self._workspace, lambda a: stand_in(a.grant.kind))
+            bubblewrap.check(self._plan(lay_out(fixed, trial)))
+        binds = assembly.users_part(cleared, self._workspace, lambda a: a.created(cleared.opener))
+        self._guards = stack.enter_context(Guards(binds, enabled=request.caller.guard_git))
+        self._entries = lay_out(fixed, binds, self._guards.markers)
+
+        stack.enter_context(homes.with_mount_points(self._entries))
+        self._overlays = [Unmoved(bind.source, stack) for bind in binds if bind.layers]
+        task_files = notices.TaskFiles(request.tree, request.project)
+        plan = self._plan(self._entries)
+        outcome = running.run(self._bwrap, plan, lane.stdio, lane.supervision, self)
+        problems = (*outcome.problems, *self._masks.warnings, *self._guards.finish())
+        return replace(outcome, problems=problems, remarks=tuple(task_files.changes()))
+
+    def _hiding(self) -> Masks:
+        request, approval = self._cleared.request, self._cleared.approval
+        shown = [] if request.session else [request.project]
+        shown += [each.on_the_host for each in approval.paths if each.on_the_host]
+        return Masks(self._cleared.store, self._bwrap, approval.hidden, shown, request.home)
+
+    def _open_workspace(self, stack: ExitStack) -> Workspace:
+        cleared, request = self._cleared, self._cleared.request
+        store, progress = cleared.store, self._lane.progress
+        if request.session:
+            return SessionCopy(store, request, cleared.opener, stack)
+        if not request.review:
+            if waiting.is_waiting(store, request.project):
+                self._lane.remark(waiting.REMINDER)
+            return Workspace(store, request, cleared.opener, stack)
+        assert progress
+        review = reviewing(
+            store,
+            request.project,
+            request.tree,
+            bwrap=self._bwrap,
+            hidden=cleared.approval.hidden,
+            stand_in=self._masks.open_stand_in,
+            advance=progress,
+        )
+        stage = stack.enter_context(review)
+        progress.finish()
+        return Reviewed(store, request, cleared.opener, stack, stage)
+
+    def _fixed_part(self) -> list[Entry]:
+        cleared = self._cleared
+        entries = assembly.fixed_part(cleared, self._filter.files if self._filter else {})
+        entries += [self._listener.socket, *assembly.stored_part(cleared, self._workspace)]
+        if self._masks.stage:
+            stage = cleared.opener.stored(cleared.store, *self._masks.stage)
+            entries.append(Bind(laying.STAGE, stage, Access.READ_ONLY, Origin.SYSTEM))
+        return entries
+
+    def _plan(self, entries: Sequence[Entry]) -> Plan:
+        cleared, caller = self._cleared, self._cleared.request.caller
+        return Plan(
+            entries,
+            cleared.invocation,
+            environment.for_box(cleared, self._filter.environment if self._filter else {}),
+            environment.working_folder(cleared),
+            network=cleared.approval.network.mode,
+            umask=caller.umask & 0o777,
+            limits=caller.limits,
+            timeout=caller.timeout or (cleared.task.timeout if cleared.task else None),
+        )
+
+    def while_building(self) -> Sequence[Restriction]:
+        masks = self._masks.restrictions()
+        if task := self._cleared.task:
+            for line in notices.asks_for_more(self._workspace.kept(), task):
+                self._lane.remark(line)
+        if hidden := [mask.path for mask in masks]:
+            request = self._cleared.request
+            self._recorder.note(hidden=tuple(map(printable, hidden)))
+            self._lane.remark(masking.told(hidden, request.project, request.home))
+        return [
+            *assembly.pins(self._cleared, self._workspace),
+            *self._guards.restrictions(),
+            *masks,
+        ]
+
+    def before_the_task(self, pid: int, root: int) -> None:
+        for overlay in self._overlays:
+            overlay.check()
+        if self._filter:
+            self._filter.attach(pid)
+        self._listener.serve(root)
+        self._record()
+        self.has_started = True
+
+    def _record(self) -> None:
+        mode = self._cleared.approval.network.mode
+        self._recorder.note(
+            mounts=tuple(_mounted(entry) for entry in self._entries if _is_the_users(entry)),
+            network=mode is not NetworkMode.NONE,
+            network_mode=mode,
+            reviewed=self._cleared.request.review,
+        )
+        self._lane.job.recorder = self._recorder
+
+    def once_started(self) -> None:
+        self._recorder.write()
+        self._recorder.tidy()
+
+
+def _is_the_users(entry: Entry) -> TypeGuard[Bind]:
+    return isinstance(entry, Bind) and not paths.within(entry.path, places.BOX_RUNTIME)
+
+
+def _mounted(bind: Bind) -> Mounted:
+    return Mounted(printable(bind.path), printable(bind.source.shown), not bind.is_writable)

@@ -1,0 +1,36 @@
+"""A real box that holds nothing of the user's, for `mintask doctor`."""
+
+import os
+
+from mintask_shared.base.errors import NO_BOX, Failure
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol import wire
+from mintaskd.box import fixtures, machine, running
+from mintaskd.box.plan import Plan, lay_out
+from mintaskd.box.process import Stdio
+from mintaskd.box.supervision import Supervision
+from mintaskd.core import kernel
+from mintaskd.core.jobs import Job
+from mintaskd.core.mounting import OLDEST_KERNEL
+
+
+def probe(request: wire.Probe, job: Job) -> wire.Probed:
+    bwrap = machine.find(request.bwrap)
+    entries = lay_out(fixtures.for_box(request.home), ())
+    plan = Plan(entries, [fixtures.SHELL, "-c", "exit 0"], {}, "/")
+    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    with closing(reader), closing(writer):
+        code = running.run(bwrap, plan, Stdio(reader, writer, writer), Supervision(job)).code
+    if code:
+        cause = f"{fixtures.SHELL} exited with status {code} in it"
+        fix = "install bash and util-linux from your distribution"
+        raise Failure.of(NO_BOX, "a box starts, but cannot run a command", cause, fix)
+    return wire.Probed(
+        bwrap=bwrap,
+        version=machine.version(bwrap),
+        landlock=kernel.landlock_abi(),
+        cuts_off_abstract_sockets=kernel.can_cut_off_abstract_sockets(),
+        has_keyring_filter=kernel.has_keyring_filter(),
+        can_overlay=machine.has_option(bwrap, "--overlay"),
+        oldest_kernel=".".join(map(str, OLDEST_KERNEL)),
+    )

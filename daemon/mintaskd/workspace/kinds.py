@@ -1,0 +1,124 @@
+"""The three things that a box can work in. Each knows its own mounts, and where its state is."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from mintask_shared.base import paths, places
+from mintask_shared.base.modes import Access, Kind
+from mintask_shared.state.store import Store, project_way
+from mintaskd.box.mounts import Bind, Origin, Source
+from mintaskd.core.request import Request, Session
+from mintaskd.enforce.approval import Approved
+from mintaskd.enforce.sources import Opener
+from mintaskd.workspace.changes.reviewing import Stage
+
+
+class Workspace:
+    """The project itself."""
+
+    def __init__(self, store: Store, request: Request, opener: Opener, stack: ExitStack) -> None:
+        self._store = store
+        self._request = request
+        self._opener = opener
+        self._stack = stack
+        self._kept: int | None = None
+
+    @property
+    def _way(self) -> tuple[str, ...]:
+        return project_way(self._request.project)
+
+    def kept(self) -> int:
+        """The folder of what lasts from one box to the next, which nobody deletes from now on."""
+        if self._kept is None:
+            self._kept = self._stack.enter_context(self._store.holding(self._request.project))
+        return self._kept
+
+    @cached_property
+    def _project(self) -> Bind:
+        request = self._request
+        source = self._opener.open(request.tree, request.project, (), Kind.FOLDER)
+        origin = Origin.TYPED if request.access is Access.READ_ONLY else Origin.WORKSPACE
+        return Bind(request.project, source, request.access, origin, shows=request.project)
+
+    def tree(self) -> Bind:
+        return self._project
+
+    def untouchable(self) -> list[Bind]:
+        """Host trees that the box must not be able to write, under any name."""
+        return [] if self._project.is_writable else [self._project]
+
+    def admitted(self, approved: Sequence[Approved]) -> list[Approved]:
+        """What is left of these paths. A repository is as writable as its checkout, at most."""
+        if not self.untouchable():
+            return list(approved)
+        return [each.read_only() if each.origin is Origin.REPOSITORY else each for each in approved]
+
+    def lasting_home(self) -> Bind:
+        return Bind(self._request.home, self._stored("home"), Access.READ_WRITE, Origin.HOME)
+
+    def state(self, key: str) -> Bind:
+        source = self._stored("state", key)
+        with suppress(OSError):  # The task may have put anything there.
+            os.mkdir("cache", 0o700, dir_fd=source.fd)
+        return Bind(places.BOX_STATE, source, Access.READ_WRITE, Origin.SYSTEM)
+
+    def _stored(self, *names: str) -> Source:
+        self.kept()
+        return self._opener.stored(self._store, *self._way, *names)
+
+
+class Reviewed(Workspace):
+    """The project as an overlay or a copy, whose changes wait for the user."""
+
+    def __init__(
+        self, store: Store, request: Request, opener: Opener, stack: ExitStack, stage: Stage
+    ) -> None:
+        super().__init__(store, request, opener, stack)
+        source = opener.own_folder(stage.folder, stage.shown)
+        self._tree = replace(self._project, source=source, layers=stage.layers)
+
+    def tree(self) -> Bind:
+        return self._tree
+
+    def untouchable(self) -> list[Bind]:
+        return [replace(self._project, access=Access.READ_ONLY)]
+
+    def admitted(self, approved: Sequence[Approved]) -> list[Approved]:
+        """A project cannot get round the review by asking for a part of itself."""
+        return [each for each in super().admitted(approved) if not self._is_own_part(each)]
+
+    def _is_own_part(self, each: Approved) -> bool:
+        is_inside = paths.within(each.path, self._request.project)
+        is_ours = paths.within(each.on_the_host or "/", self._request.project)
+        return each.origin is Origin.PATCH and not each.grant.read_only and is_inside and is_ours
+
+
+class SessionCopy(Workspace):
+    """A session's copy of the project, and its home."""
+
+    @property
+    def _session(self) -> Session:
+        assert self._request.session
+        return self._request.session
+
+    @property
+    def _way(self) -> tuple[str, ...]:
+        return "sessions", self._session.name
+
+    def kept(self) -> int:
+        return self._session.folder
+
+    def tree(self) -> Bind:
+        source = self._stored("workspace")
+        return Bind(self._request.project, source, Access.READ_WRITE, Origin.WORKSPACE)
+
+    def untouchable(self) -> list[Bind]:
+        return []
+
+    def lasting_home(self) -> Bind:
+        # It holds the user's own links, so it is mounted into as a workspace is.
+        return Bind(self._request.home, self._stored("home"), Access.READ_WRITE, Origin.WORKSPACE)
