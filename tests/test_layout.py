@@ -1,6 +1,7 @@
 """The shape of the three packages."""
 
 import ast
+import graphlib
 import re
 import sys
 
@@ -29,6 +30,52 @@ def test_a_package_keeps_to_its_side(folder, forbidden):
     imported = {name for path in (CHECKOUT / folder).rglob("*.py") for name in imports_of(path)}
     assert "mintask_shared" in imported
     assert not imported & forbidden
+
+
+# A folder imports only those before it. What lies at a package's top may import them all.
+FOLDERS = {
+    "shared/mintask_shared": ["base", "fs", "toml", "tasks", "state", "protocol"],
+    "client/mintask": ["policy", "gate", "ui", "transport", "commands"],
+    "daemon/mintaskd": ["core", "box", "enforce", "workspace", "network", "run", "lanes"],
+}
+
+
+def import_graph(package):
+    """Each module of a package, and those that it imports anywhere, in a function too."""
+    top = CHECKOUT / package
+    files = {
+        ".".join(path.relative_to(top.parent).with_suffix("").parts): path
+        for path in top.rglob("*.py")
+        if path.name != "__init__.py"
+    }
+    graph = {}
+    for module, path in files.items():
+        named = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                named |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        graph[module] = named & files.keys()
+    return graph
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_imports_lead_only_to_earlier_folders(package):
+    order, graph = FOLDERS[package], import_graph(package)
+
+    def rank(module):
+        _, *inner, _ = module.split(".")
+        return order.index(inner[0]) if inner else len(order)
+
+    assert {rank(module) for module in graph} >= set(range(len(order)))
+    assert [(m, other) for m in graph for other in graph[m] if rank(other) > rank(m)] == []
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_no_import_goes_in_a_circle(package):
+    graph = import_graph(package)
+    assert sorted(graphlib.TopologicalSorter(graph).static_order()) == sorted(graph)
 
 
 @pytest.mark.parametrize("script", ["daemon/mintaskd/box/guest.py", "client/mintask/proxy.py"])
