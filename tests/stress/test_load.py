@@ -1,11 +1,10 @@
 import json
 import os
-import re
 import shutil
-from pathlib import Path
 
 from tests.support import direct
 from tests.support.account import wait_until
+from tests.support.holdings import held_by, kibibytes_of
 
 
 def test_many_runs_from_a_cold_start_all_succeed_on_one_daemon(me, length):
@@ -23,7 +22,7 @@ def test_a_daemons_descriptors_threads_children_and_memory_stay_flat(me, length)
     me.policy(allow="~/data")
     me.job(dirs={"~/data": "rw"})
     me.session()
-    process = Path(f"/proc/{me.daemon_pid()}")
+    daemon = me.daemon_pid()
     approved = direct.verdict(direct.grant("~/data", read_only=False))
 
     def work(runs):
@@ -33,27 +32,13 @@ def test_a_daemons_descriptors_threads_children_and_memory_stay_flat(me, length)
                 assert direct.run(me, None)[0].code == 77
                 me.mintask("session", "run", "box", "job")
 
-    def held():
-        children = [s for s in Path("/proc").glob("[0-9]*/status") if is_child(s)]
-        return len(os.listdir(process / "fd")), len(os.listdir(process / "task")), len(children)
-
-    def is_child(status):
-        try:
-            return f"PPid:\t{process.name}\n" in status.read_text()
-        except OSError:
-            return False
-
-    def kibibytes():
-        return int(re.search(r"VmRSS:\s+(\d+)", (process / "status").read_text())[1])
-
     work(30)
-    before, memory = held(), kibibytes()
+    before, memory = held_by(daemon), kibibytes_of(daemon)
     work(length(100, 1000))
-    wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
-    print(
-        f"descriptors, threads, children: {before} then {held()}; KiB: {memory} then {kibibytes()}"
-    )
-    assert kibibytes() - memory < 4096
+    wait_until(lambda: all(now <= then for now, then in zip(held_by(daemon), before, strict=True)))
+    print(f"Descriptors, threads, children: {before} then {held_by(daemon)}")
+    print(f"KiB: {memory} then {kibibytes_of(daemon)}")
+    assert kibibytes_of(daemon) - memory < 4096
 
 
 def test_only_the_newest_thousand_records_are_kept(me):
