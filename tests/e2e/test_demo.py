@@ -4,5 +4,7 @@ from tests.support.replica import CHECKOUT
 def test_the_demo_passes_and_leaves_no_trace(me):
     before = sorted(me.base.rglob("*"))
     done = me.call(CHECKOUT / "scripts/demo", env={"TMPDIR": str(me.base)})
-    assert "Buy milk." in done.stdout
+    for shown in ("holds: ''", "A package, from a local server.", "+All done.", "Buy milk."):
+        assert shown in done.stdout
+    assert "not a real" not in done.stdout
     assert sorted(me.base.rglob("*")) == before
