@@ -26,7 +26,7 @@ def test_dependencies_run_once_in_order_with_shared_values_until_one_fails(me, r
         params.code = { type = "number", default = 0 }
         tasks.a = { echo = "a" }
         tasks.b = { bash = "echo b; touch /tmp/b; exit %{code}", depends = ["a"] }
-        tasks.last = { bash = "ls /tmp; echo last", depends = ["b", "a"] }
+        tasks.last = { bash = "test -e /tmp/b || echo last", depends = ["b", "a"] }
     """)
     assert run("last").stdout == "a\nb\nlast\n"
     assert run("last", "--code=3", code=3).stdout == "a\nb\n"

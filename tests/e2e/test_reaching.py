@@ -1,5 +1,6 @@
 """Clients that share a daemon, and reach a session, whatever the others are doing."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,7 +49,7 @@ def test_a_session_heeds_the_user_after_it_is_made(me):
     assert network not in me.call("readlink", "/proc/self/ns/net").stdout
     me.mintask("policy", "deny", "--var", "TOKEN")
     assert "hunter2" not in me.in_session(script).stdout
-    assert "TOKEN" not in (me.state / "sessions/box/state.json").read_text()
+    assert json.loads((me.state / "sessions/box/state.json").read_text())["variables"] == {}
 
 
 def test_a_signal_ends_a_session_run_that_nobody_reads(me):

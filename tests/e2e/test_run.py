@@ -2,13 +2,11 @@
 
 import json
 import os
-import shlex
 import signal
 import sys
 
 import pytest
 
-from mintask.commands import usage
 from tests.support.account import FOLDER, MINTASK, Link, bwrap, snippet_in, wait_until
 
 
@@ -136,15 +134,6 @@ def test_mintasks_flags_may_stand_anywhere(me):
 def test_misuse_is_exit_2_with_a_hint(me, words, hint):
     me.job()
     assert hint in me.complaint(2, *words)
-
-
-def test_every_commands_help_has_an_example(me):
-    paths = [[]] + [[c.name] for c in usage.COMMANDS]
-    paths += [[c.name, inner.name] for c in usage.COMMANDS for inner in c.subcommands]
-    for words in paths:
-        text = me.mintask(*words, "--help", env={"COLUMNS": "80"}).stdout
-        assert shlex.split(text.partition("example:")[2])[: len(words) + 1] == ["mintask", *words]
-        assert max(map(len, text.splitlines())) <= 80
 
 
 def test_words_and_values_that_are_not_utf8_arrive_as_they_are(me):

@@ -139,10 +139,11 @@ def test_runs_that_share_a_terminal_leave_it_as_it_was(me):
 
 
 def test_a_long_walk_shows_progress_and_can_be_interrupted(me):
-    for level in range(30):
-        me.make({f"~/{level}/{name}": Link(f"../{level + 1}") for name in "ab"})
-    me.policy(allow="~/0", deny="*.pem", walk_limit=5_000_000)
-    me.job(dirs={"~/0": "ro"})
+    me.make({"~/many/0": "", **{f"~/{number}": Link("many") for number in range(1000)}})
+    for number in range(1, 10_000):
+        os.link(f"{me.home}/many/0", f"{me.home}/many/{number}")
+    me.policy(allow="~/*", deny="*.pem")
+    me.job(dirs={f"~/{number}": "ro" for number in range(1000)})
     assert me.screen("run", "job").expect("entries of").send("\x03").exit_code() == 130
 
 

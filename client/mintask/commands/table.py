@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mintask_shared.tasks.options import Option
 
@@ -293,7 +294,7 @@ _COMMANDS = (
     ),
     Command(
         "clean",
-        "delete what is kept for this project: home, /state, waiting changes",
+        "delete this project's home, /state and waiting changes",
         "clean --all",
         "clean.clean",
         options=(Option("--all", "for every project"), _FORCE),
@@ -316,7 +317,12 @@ _COMMANDS = (
         "completions.script",
         (Word("shell", "SHELL", "bash, zsh or fish", choices=("bash", "zsh", "fish")),),
     ),
-    Command("task", "`task run` is the same as `run`", "task run test", subcommands=(_RUN,)),
+    Command(
+        "task",
+        "`task run` is the same as `run`",
+        "task run test",
+        subcommands=(replace(_RUN, example="task run test"),),
+    ),
 )
 
 VERSION = Option("--version", "show the version")

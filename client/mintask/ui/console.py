@@ -62,25 +62,24 @@ def when(moment: float) -> str:
 
 
 class Progress:
-    """A line that appears once work has lasted a second, and on a terminal is wiped afterwards."""
+    """A line that appears once work has lasted a second, on a terminal, and is then wiped."""
 
-    def __init__(self, even_in_a_log: bool = False) -> None:
-        self._is_terminal = os.isatty(2)
+    def __init__(self) -> None:
         self._is_shown = False
-        self._due = time.monotonic() + 1 if self._is_terminal or even_in_a_log else float("inf")
+        self._due = time.monotonic() + 1 if os.isatty(2) else float("inf")
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
     def show(self, text: str) -> None:
-        self._due = time.monotonic() + (0.1 if self._is_terminal else 5)
+        self._due = time.monotonic() + 0.1
         self._is_shown = True
         line = f"mintask: {printable(text)}"[: width()]
-        err(f"\r{line}\x1b[K" if self._is_terminal else line + "\n")
+        err(f"\r{line}\x1b[K")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_shown and self._is_terminal:
+        if self._is_shown:
             err("\r\x1b[K")

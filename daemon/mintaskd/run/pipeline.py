@@ -94,9 +94,7 @@ def _recorder(store: Store | None, request: Request) -> Recorder:
 
 
 def _name_of(action: CommandAction) -> str:
-    """`exec TOKEN=… cmd` is an easy slip, and a record must not keep the value."""
-    name, equals, _ = os.fsdecode(b"".join(action.words[:1])).partition("=")
-    return name + equals
+    return runlog.command_name(os.fsdecode(b"".join(action.words[:1])))
 
 
 def _task(request: Request) -> Task | None:

@@ -26,6 +26,8 @@ def test_a_command_has_help_a_true_example_and_a_place_in_the_manual(way):
         assert option.name in shown
         assert option.name in manual
     assert all(name in manual for name in way)
+    assert max(map(len, shown.splitlines())) <= 80
+    assert read.command.example.split()[: len(way)] == list(way)
     example = reading.read(shlex.split(read.command.example.partition(">>")[0]))
     module, _, name = example.command.function.partition(".")
     function = getattr(importlib.import_module(f"mintask.commands.{module}"), name)
