@@ -38,6 +38,7 @@ test-lowest test-conda:
 stress: setup-tests
 	$(TIDY) -m pytest -q -rP --long tests/stress
 	$(TIDY) -m pytest -q -n 2 --long -m hypothesis
+	$(TIDY) -m tests.bench.scale
 
 bench: setup
 	$(RUN) -m tests.bench.run

@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
-from tests.support.account import FOLDER, Link
+from tests.support.account import FOLDER, MINTASK, Link, wait_until
+from tests.support.guarding import PRELUDE, Repository
 
 TAMPER = """exec 2>/dev/null; dir=$(git rev-parse --git-common-dir)
     echo x > $dir/hooks/pre-commit && echo hook
@@ -126,3 +129,100 @@ def test_a_repository_kept_elsewhere_in_the_project_is_guarded(me):
     me.make({"./.git": Link(".bare")})
     done = in_box(me, TAMPER)
     assert (done.stdout, ".git could not be made read-only" in done.stderr) == ("moved-git\n", True)
+
+
+ARM = 'git config -f "$file" core.fsmonitor "touch $HOME/sprung; false"'
+WRITABLE = 'for file in $(cat listed); do (: >> "$file") 2>/dev/null && echo "$file"; done; true'
+
+
+def is_sprung(me, *folders):
+    for folder in folders or ["./"]:
+        me.git("status", cwd=me.path(folder))
+    return me.path("~/sprung").exists()
+
+
+def test_nothing_that_steers_git_can_be_written_or_moved(me):
+    Repository(me).sh("""new ../far; git submodule add -q ../far lib/sub; git worktree add -q w
+        git config extensions.worktreeConfig true; git -C w config --worktree a.b c
+        git config --worktree a.b c; echo ~/work/far/.git/objects > .git/objects/info/alternates
+        new vendor/a/clone; new ~/code/lib; git init -q --bare ~/code/bare""")
+    gitdirs = (".git/modules/lib/sub", "vendor/a/clone/.git", me.path("~/code/lib/.git"))
+    files = [
+        *(f"{gitdir}/{name}" for gitdir in gitdirs for name in ("config", "hooks/pre-commit")),
+        *(f".git/worktrees/w/{name}" for name in ("config.worktree", "commondir", "gitdir")),
+        *(".git/config.worktree", ".git/objects/info/alternates", "w/.git", "lib/sub/.git"),
+        *(str(me.path("~/code/bare/hooks/update")), ".git/description"),
+    ]
+    me.make({"./listed": "\n".join(files)})
+    me.policy(allow="~/code")
+    folders = "lib .git/modules .git/worktrees/w .git/objects/info vendor/a ~/code/lib"
+    moves = f"for each in {folders}; do mv -T $each $each.2 2>/dev/null && echo $each; done"
+    me.job(f"{moves}; {WRITABLE}", dirs={"~/code": "rw"})
+    done = me.mintask("run", "job")
+    assert (done.stdout, done.stderr) == (".git/description\n", "")
+
+
+@pytest.mark.parametrize("words", [("run", "job", "--"), ("exec", "bash", "-c")])
+def test_what_a_box_made_to_steer_git_is_moved_aside_and_named(me, words):
+    me.git("config", "extensions.worktreeConfig", "true")
+    script = f"""mkdir other; cp -r .git/{{objects,refs,config}} other; git init -q new
+        for file in other/config .git/config.worktree new/.git/config; do {ARM}; done
+        echo /x > .git/objects/info/alternates; echo ../other > .git/commondir; exit 3"""
+    said = me.mintask(*words, script, code=3).stderr
+    moved = [path.split("/proj/")[1] for path in re.findall(r"(\S+) was moved aside", said)]
+    made = ["commondir", "config.worktree", "objects/info/alternates"]
+    assert sorted(moved) == [*(f".git/{name}" for name in made), "new/.git/config"]
+    assert not is_sprung(me, "./", "./new")
+    next(me.path("./.git").glob("commondir.aside-*")).rename(me.path("./.git/commondir"))
+    assert is_sprung(me)
+
+
+def test_it_is_moved_aside_when_the_client_is_killed_too(me):
+    client = me.spawn("run", "job", "--", "echo x > .git/commondir; echo ready; sleep 60")
+    assert client.stdout.readline() == "ready\n"
+    client.kill()
+    wait_until(lambda: not me.path("./.git/commondir").exists())
+
+
+def test_a_guard_outlasts_saves_on_the_host(me):
+    is_guarded = "until ! test -w .git/config; do sleep 0.01; done; echo guarded"
+    client = me.spawn("run", "job", "--", f"while read; do {is_guarded}; done", stdin=-1)
+    for name in ("", "one", "two"):
+        if name:
+            me.git("remote", "add", name, "/nowhere")
+        print(file=client.stdin, flush=True)
+        assert client.stdout.readline() == "guarded\n"
+    said = client.communicate(timeout=30)[1]
+    assert (".git/config" in said, "git tried" in said) == (True, False)
+    assert me.git("remote") == "one\ntwo\n"
+
+
+def test_a_save_that_the_guard_stopped_is_told_even_if_the_task_succeeds(me):
+    said = in_box(me, "git remote add origin /nowhere 2>/dev/null; true").stderr
+    assert "git tried to change" in said
+    assert "guard_git = false" in said
+
+
+def test_a_clone_that_borrows_objects_works_once_they_are_allowed(me):
+    me.git("clone", "-q", "--shared", ".", "../copy")
+    copy = me.path("~/work/copy")
+    assert in_box(me, "true", cwd=copy).stderr == ""
+    hint = in_box(me, "git log 2>/dev/null", cwd=copy, code=128).stderr
+    me.call(
+        "sh", "-c", hint[hint.rindex("mintask policy") :].replace("mintask", MINTASK, 1), cwd=copy
+    )
+    script = "git log --format=%s; ls ../proj/.git; test ! -w ../proj/.git/objects"
+    assert in_box(me, script, cwd=copy).stdout == "start\nobjects\n"
+
+
+def test_work_with_submodules_worktrees_and_history_draws_no_warning(me):
+    Repository(me).sh("new ../far; git submodule add -q ../far sub; git commit -qm sub")
+    script = """git -C sub commit -q --allow-empty -m inner; git commit -qam bump
+        git submodule update; git worktree add -q w -b topic HEAD~
+        git -C w commit -q --allow-empty -m w
+        git -C w rebase -q main; git merge -q topic; git worktree remove w; git tag v1
+        git clone -q . copy; git -C copy push -q origin HEAD:refs/heads/pushed
+        git gc -q; git fsck"""
+    done = in_box(me, PRELUDE + script)
+    assert "mintask" not in done.stderr
+    assert me.git("log", "-2", "--format=%s", "pushed") == "w\nbump\n"
