@@ -28,7 +28,11 @@ sys.exit(os.waitstatus_to_exitcode(status))"""
 def tasks(me, count):
     me.make({"~/data/file": ""})
     me.policy(allow="~/data", deny=[f"~/private/{number}/**" for number in range(count)])
-    each = {"exec": "true", "args": {"a": {"type": "string", "default": ""}}, "patch": {"dir": {"~/data": "ro"}}}
+    each = {
+        "exec": "true",
+        "args": {"a": {"type": "string", "default": ""}},
+        "patch": {"dir": {"~/data": "ro"}},
+    }
     me.tasks(**{f"t{number}": each for number in range(count)})
     yield from ("list", "list --json", "check", "check --json", "run t0", "doctor")
 

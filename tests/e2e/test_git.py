@@ -47,9 +47,8 @@ def test_a_patch_does_not_lift_the_guards_but_the_policy_can(me):
 def test_a_guard_never_mounts_what_a_link_leads_to(me):
     me.call("rm", "-rf", ".git/hooks")
     me.make({"~/.ssh/id": "secret", "./.git/hooks": Link(me.path("~/.ssh"))})
-    done = in_box(me, "cat .git/hooks/id 2>/dev/null; true")
-    assert done.stdout == ""
-    assert "hooks could not be made read-only" in done.stderr
+    script = "cat .git/hooks/id || echo unseen; rm .git/hooks || echo pinned"
+    assert in_box(me, script).stdout == "unseen\npinned\n"
 
 
 def test_a_read_only_project_stays_read_only(me):
@@ -63,7 +62,7 @@ def test_a_linked_worktree_goes_without_git_until_its_repository_is_allowed(me):
     side = me.path("~/work/side")
     assert in_box(me, "true", cwd=side).stderr == ""
     hint = in_box(me, "git status 2>/dev/null", cwd=side, code=128).stderr
-    assert hint.endswith("mintask policy allow ~/work/proj/.git\n")
+    assert hint.endswith("mintask policy allow --project ~/work/proj/.git\n")
     assert hint.count("\n") == 1
 
     me.mintask("policy", "allow", "~/work/proj/.git")
@@ -127,8 +126,7 @@ def test_a_repository_kept_elsewhere_in_the_project_is_guarded(me):
     assert in_box(me, f"git commit -q --allow-empty -m boxed && {{ {TAMPER}; }}").stdout == ""
     me.path("./.git").unlink()
     me.make({"./.git": Link(".bare")})
-    done = in_box(me, TAMPER)
-    assert (done.stdout, ".git could not be made read-only" in done.stderr) == ("moved-git\n", True)
+    assert in_box(me, TAMPER).stdout == ""
 
 
 ARM = 'git config -f "$file" core.fsmonitor "touch $HOME/sprung; false"'
@@ -197,8 +195,10 @@ def test_a_guard_outlasts_saves_on_the_host(me):
     assert me.git("remote") == "one\ntwo\n"
 
 
-def test_a_save_that_the_guard_stopped_is_told_even_if_the_task_succeeds(me):
-    said = in_box(me, "git remote add origin /nowhere 2>/dev/null; true").stderr
+@pytest.mark.parametrize("options", [(), ("--review",)])
+def test_a_save_that_the_guard_stopped_is_told_even_if_the_task_succeeds(me, options):
+    script = "git remote add origin /nowhere 2>/dev/null; true"
+    said = me.mintask("run", *options, "job", "--", script).stderr
     assert "git tried to change" in said
     assert "guard_git = false" in said
 
@@ -218,7 +218,7 @@ def test_a_clone_that_borrows_objects_works_once_they_are_allowed(me):
 def test_work_with_submodules_worktrees_and_history_draws_no_warning(me):
     Repository(me).sh("new ../far; git submodule add -q ../far sub; git commit -qm sub")
     script = """git -C sub commit -q --allow-empty -m inner; git commit -qam bump
-        git submodule update; git worktree add -q w -b topic HEAD~
+        git submodule status; git worktree add -q w -b topic HEAD~
         git -C w commit -q --allow-empty -m w
         git -C w rebase -q main; git merge -q topic; git worktree remove w; git tag v1
         git clone -q . copy; git -C copy push -q origin HEAD:refs/heads/pushed

@@ -58,6 +58,8 @@ class Repository:
     def said_after(self, script, mounts=None, **options):
         with self.guards(mounts, **options) as guards:
             guards.restrictions()
+            with closing(os.open("/", os.O_PATH)) as root:
+                guards.listen(root)
             self.sh(script)
             return [self.short(problem.subject) for problem in guards.finish()]
 

@@ -169,6 +169,7 @@ class _Box(running.Stages):
             overlay.check()
         if self._filter:
             self._filter.attach(pid)
+        self._guards.listen(root)
         self._listener.serve(root)
         self._record()
         self.has_started = True

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import Problem
-from mintask_shared.fs.nofollow import closing
+from mintask_shared.fs.nofollow import closing, open_beneath
 from mintaskd.box.mounts import Bind, Restriction
 from mintaskd.core.watching import Watches
 from mintaskd.workspace.git import attempts, disk, search
@@ -36,17 +37,18 @@ class Guards:
 
     def restrictions(self) -> list[Restriction]:
         survey = self._survey = Survey(self._shown, self._direct)
-        for gitdir in survey.walk.gitdirs:
-            for name in ("config", "config.worktree"):
-                if f"{gitdir}/{name}" in survey.effects:
-                    self._listen(gitdir, name)
         effects = survey.effects.items()
         return [Restriction(path, effect) for path, effect in effects if path in self._shown]
 
-    def _listen(self, gitdir: str, name: str) -> None:
-        heard = self._attempts[f"{gitdir}/{name}"] = attempts.Attempts(name)
-        with suppress(OSError), closing(self._shown.open(gitdir)) as folder:  # It is only a hint.
-            self._watches.add(folder, heard.hear)
+    def listen(self, root: int) -> None:
+        """For attempts to save settings. Only the box's own root shows those in an overlay."""
+        for path in self._survey.effects if self._survey else ():
+            folder, name = os.path.split(path)
+            if name in ("config", "config.worktree") and (top := self._shown.top_of(folder)):
+                way = (*paths.segments(self._shown.mounts[top].path), *paths.below(folder, top))
+                heard = self._attempts[path] = attempts.Attempts(name)
+                with suppress(OSError), closing(open_beneath(root, way)) as fd:  # Only a hint.
+                    self._watches.add(fd, heard.hear)
 
     def finish(self) -> list[Problem]:
         self._watches.close()

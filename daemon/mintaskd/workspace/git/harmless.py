@@ -61,7 +61,8 @@ def _is_plain(setting: config.Setting, gitdir: str) -> bool:
 def is_sparse_config(data: bytes) -> bool:
     """Whether it is no more than `git sparse-checkout` writes."""
     read = config.parse(data)
-    return read.is_whole and all(each.key in _SPARSE_KEYS for each in read.settings)
+    keys = {each.key for each in read.settings}
+    return read.is_whole and set() < keys <= _SPARSE_KEYS
 
 
 def of_steps(data: bytes, path: str, earlier: bytes) -> bytes:

@@ -151,6 +151,7 @@ def test_a_trap_for_the_hosts_git_is_moved_aside(repo, name):
         ("mkdir .git/remotes; echo 'URL: x' > .git/remotes/origin", ".git/remotes/origin"),
         ("mv .git/objects o; ln -s ../o .git/objects", ".git/objects"),
         ("ln -s commondir .git/commondir", ".git/commondir"),
+        ("touch .git/config.worktree", ".git/config.worktree"),
         ("mkfifo .git/config.worktree", ".git/config.worktree"),
         ("touch second; ln second .git/config.worktree", ".git/config.worktree"),
         ("echo junk > .git/index", ".git/index"),
