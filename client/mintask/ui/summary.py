@@ -10,9 +10,13 @@ from msgspec.structs import replace
 from mintask.ui import console, prompt
 from mintask_shared.base.report import paint
 from mintask_shared.base.text import printable
-from mintask_shared.protocol.changes import Change, Verb
+from mintask_shared.protocol.changes import Change, How, Verb
 
-_LETTERS = {"added": ("A", "32"), "modified": ("M", "33"), "deleted": ("D", "31")}
+_LETTERS: dict[How, tuple[str, str]] = {
+    "added": ("A", "32"),
+    "modified": ("M", "33"),
+    "deleted": ("D", "31"),
+}
 _MOST_MARKED = 40
 _MOST_OTHERS = 12
 _MOST_MARKED_IN_A_FOLDER = 3

@@ -9,22 +9,28 @@ from contextlib import ExitStack, contextmanager, suppress
 from msgspec.structs import replace
 
 from mintask_shared.base import names, paths
-from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
-from mintask_shared.base.modes import Access, Kind
+from mintask_shared.base.errors import NO_BOX, USAGE, Failure, describe
 from mintask_shared.fs import nofollow, removal
 from mintask_shared.fs.nofollow import closing
-from mintask_shared.protocol import verdict, wire
+from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store, write_record
 from mintask_shared.tasks.project import read as read_project
-from mintask_shared.tasks.task import Patch, Seed
-from mintaskd.box.mounts import Source
+from mintaskd.box import machine
 from mintaskd.core.jobs import Job
 from mintaskd.core.progress import Progress
 from mintaskd.core.request import Request, Session, open_project
-from mintaskd.enforce.approval import Declared, enforce
+from mintaskd.enforce.approval import Approval, Declared, enforce
 from mintaskd.enforce.sources import Opener
-from mintaskd.workspace import copying, gitsync
+from mintaskd.workspace import seeding
+from mintaskd.workspace.changes import masked
+from mintaskd.workspace.changes.base import Base
+from mintaskd.workspace.changes.changeset import conflict
+from mintaskd.workspace.changes.session import workspace_of
+from mintaskd.workspace.changes.trees import Side, Tree
+from mintaskd.workspace.changes.workspace import Workspace
+from mintaskd.workspace.masks import Masks
+from mintaskd.workspace.seeding import Seeding
 
 
 def open_session(store: Store, name: str, stack: ExitStack) -> Session:
@@ -51,67 +57,97 @@ def create(
     store.sweep("sessions")
     advance = Progress(job, client)
     with ExitStack() as stack:
-        project = stack.enter_context(closing(open_project(message.project, message.home)))
-        request = Request(
-            lane="host",
-            tree=project,
-            project=message.project,
-            home=message.home,
-            verdict=message.verdict,
-            variables=message.variables,
-        )
-        approval = enforce(request, _declared(request, message.seeds), store.path, Opener(stack))
-        sources = {approved.grant.path: approved.source for approved in approval.paths}
+        request = _request(message.project, message.home, message.verdict, stack)
+        request = replace(request, variables=message.variables)
+        task_file = read_project(request.tree, request.project)
+        variables = task_file.session().variables if task_file else ()
+        declared = Declared(seeding.as_patches(message.seeds, message.verdict), variables)
+        approval = enforce(request, declared, store.path, Opener(stack))
+        masks = stack.enter_context(_masks(store, request, approval, message.bwrap))
         with (
             _explained(f'session "{name}" was not created'),
             store.draft("sessions", name) as draft,
+            closing(nofollow.open_folder(draft, "workspace", create=True)) as tree,
+            closing(nofollow.open_folder(draft, "home", create=True)) as home,
+            Tree(request.tree, request.project, Side.HOST) as host,
+            Tree(tree, f"{store.path}/sessions/{name}/workspace", Side.BOX) as box,
         ):
-            workspace, home = (
-                stack.enter_context(closing(nofollow.open_folder(draft, part, create=True)))
-                for part in ("workspace", "home")
-            )
-            copying.copy_tree(project, workspace, message.project, advance)
-            for seed in message.seeds:
-                if source := sources.get(seed.key):
-                    _plant(seed, source, home, advance)
+            workspace = Workspace(Base(draft), host, box, advance)
+            with workspace.news(approval.hidden, masks.open_stand_in) as news:
+                news.carry()
+            workspace.base.save()
+            Seeding(draft, approval, masks.open_stand_in, advance).plant(message.seeds, home)
             if paths.within(message.project, message.home):
                 # Where the workspace is mounted, which a read-only home could not be given later.
                 way = paths.below(message.project, message.home)
                 os.close(nofollow.open_folder(home, *way, shown="~", create=True))
-            now = time.time()
-            record = SessionRecord(
-                project=message.project,
-                home=message.home,
-                created=now,
-                synced=now,
-                variables=approval.variables,
-                git_digest=gitsync.digest(workspace),
-                under_rules=message.under_rules,
-                offline=message.offline,
-                network=approval.network,
-            )
-            write_record(draft, record)
+            write_record(draft, _first_record(message, approval))
             advance.check_wanted()
     advance.finish()
-    return wire.Outcome(0)
+    return wire.Outcome(0, tuple(masks.warnings))
 
 
-def _declared(request: Request, seeds: Sequence[Seed]) -> Declared:
-    """The client has expanded the seeds' patterns. Each seed is of the kind that it approved."""
-    task_file = read_project(request.tree, request.project)
-    kinds = {grant.path: grant.kind for grant in verdict.decode(request.verdict or "").allow}
-    keys = dict.fromkeys(seed.key for seed in seeds)
-    patches = [Patch(key, kinds.get(key, Kind.FILE), Access.READ_ONLY) for key in keys]
-    return Declared(patches, task_file.session().variables if task_file else ())
+def _first_record(message: wire.CreateSession, approval: Approval) -> SessionRecord:
+    now = time.time()
+    return SessionRecord(
+        project=message.project,
+        home=message.home,
+        created=now,
+        synced=now,
+        variables=approval.variables,
+        under_rules=message.under_rules,
+        offline=message.offline,
+        network=approval.network,
+    )
 
 
-def _plant(seed: Seed, source: Source, home: int, advance: copying.Advance) -> None:
-    parents = seed.destination[:-1] if source.kind is Kind.FILE else seed.destination
-    with closing(nofollow.open_folder(home, *parents, shown="~", create=True)) as folder:
-        if source.kind is Kind.FILE:
-            copying.copy_file(source.fd, folder, seed.destination[-1], advance)
-        else:
-            copying.copy_tree(source.fd, folder, source.shown, advance)
+def sync(store: Store, message: wire.SyncSession, job: Job, client: socket.socket) -> wire.Outcome:
+    name, advance = message.name, Progress(job, client)
+    with ExitStack() as stack, _explained(f'session "{name}" was only partly synced'):
+        session = open_session(store, name, stack)
+        request = _request(session.record.project, session.record.home, message.verdict, stack)
+        declared = Declared(seeding.as_patches(message.seeds, message.verdict))
+        approval = enforce(request, declared, store.path, Opener(stack))
+        masks = stack.enter_context(_masks(store, request, approval, message.bwrap))
+        hidden = frozenset(masked.inside(request.project, approval.hidden))
+        with (
+            Tree(request.tree, request.project, Side.HOST) as host,
+            workspace_of(store, session, host, hidden, advance) as workspace,
+            workspace.news(approval.hidden, masks.open_stand_in) as news,
+        ):
+            if not message.force and (conflicts := news.conflicts()):
+                raise _in_conflict(name, conflicts)
+            news.carry()
+            seeds = Seeding(session.folder, approval, masks.open_stand_in, advance)
+            seeds.plant_lacking(message.seeds, session.home)
+        network = session.record.network if session.record.offline else approval.network
+        now = time.time()
+        store.update(
+            "sessions", name, SessionRecord, lambda old: replace(old, synced=now, network=network)
+        )
+    advance.finish()
+    return wire.Outcome(0, tuple(masks.warnings))
+
+
+def _in_conflict(name: str, conflicts: Sequence[str]) -> Failure:
+    fix = (
+        f"`mintask changes diff --session {name}` shows the session's version, which you can apply "
+        "or discard; --force overwrites it"
+    )
+    cause = "the session has changed too, where the project did"
+    return conflict(f'session "{name}" was not synced', cause, fix, conflicts)
+
+
+def _request(project: str, home: str, judged: str, stack: ExitStack) -> Request:
+    tree = stack.enter_context(closing(open_project(project, home)))
+    return Request(lane="host", tree=tree, project=project, home=home, verdict=judged)
+
+
+def _masks(store: Store, request: Request, approval: Approval, bwrap: str | None) -> Masks:
+    """Only git's answers about hidden files need a box."""
+    shown = [request.project, *filter(None, (each.on_the_host for each in approval.paths))]
+    program = machine.find(bwrap) if approval.hidden else ""
+    return Masks(store, program, approval.hidden, shown, request.home)
 
 
 def erase_variables(store: Store, name: str, names: Sequence[str]) -> None:
@@ -119,30 +155,6 @@ def erase_variables(store: Store, name: str, names: Sequence[str]) -> None:
         return replace(old, variables={n: v for n, v in old.variables.items() if n not in names})
 
     store.update("sessions", name, SessionRecord, without_them)
-
-
-def sync(store: Store, message: wire.SyncSession, job: Job, client: socket.socket) -> wire.Outcome:
-    name, advance = message.name, Progress(job, client)
-    with ExitStack() as stack, _explained(f'session "{name}" was only partly synced'):
-        session = open_session(store, name, stack)
-        record, workspace = session.record, session.workspace
-        project = stack.enter_context(closing(open_project(record.project, record.home)))
-        skip = [".git"] if gitsync.has_repository(workspace) else []
-        copying.copy_tree(project, workspace, record.project, advance, skip)
-        digest: str | None = record.git_digest if skip else gitsync.digest(workspace)
-        if skip and gitsync.has_repository(project):
-            shelf = stack.enter_context(closing(store.open("sessions")))
-            digest = gitsync.refresh(project, workspace, record.git_digest, shelf, advance)
-
-        def synced(old: SessionRecord) -> SessionRecord:
-            return replace(old, synced=time.time(), git_digest=digest or old.git_digest)
-
-        store.update("sessions", name, SessionRecord, synced)
-    if digest:
-        return wire.Outcome(0)
-    cause = "the session's repository has changes of its own"
-    fix = f"move commits with git itself; `mintask session ssh-config {name}` sets that up"
-    return wire.Outcome(0, (Problem(".git was left as it is", cause, fix, level="note"),))
 
 
 @contextmanager

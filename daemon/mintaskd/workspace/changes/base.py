@@ -63,7 +63,7 @@ class Base:
     """A copy's has every path. An overlay's has only those that a box has touched."""
 
     def __init__(self, folder: int) -> None:
-        self._folder = folder
+        self.folder = folder  # Where it is stored, which no box sees.
         self.folders: dict[str, dict[str, Entry]] = {}
         self.refs: dict[str, Refs] = {}  # By git folder.
         self.moved: dict[str, Refs] = {}  # Overlays: the box's value for each of `refs`.
@@ -166,7 +166,7 @@ class Base:
             self.began,
         )
         body = msgspec.msgpack.encode(stored)
-        replace_file(self._folder, FILE, zlib.crc32(body).to_bytes(_CHECKSUM) + body)
+        replace_file(self.folder, FILE, zlib.crc32(body).to_bytes(_CHECKSUM) + body)
         self.is_stored, self.is_changed = True, False
 
 

@@ -6,7 +6,7 @@ both versions are whole, and doing it again finishes.
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from mintask_shared.fs.nofollow import by_descriptor, closing, write_all
@@ -100,7 +100,8 @@ def _put_file(trees: Comparison, step: Difference, folder: int, name: str) -> No
     try:
         target = _create_draft(folder)
         try:
-            digest = contents.digest(_copied(trees, source, target, found.st_size), found.st_size)
+            blocks = contents.copied(source, target, found.st_size, trees.advance)
+            digest = contents.digest(blocks, found.st_size)
             os.fchmod(target, step.new.mode)
             _keep_owner(target, step.old)
             os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
@@ -113,18 +114,6 @@ def _put_file(trees: Comparison, step: Difference, folder: int, name: str) -> No
         os.close(source)
     placed.content = staged or digest
     trees.agree(step.path, step.new, placed)
-
-
-def _copied(trees: Comparison, source: int, target: int, size: int) -> Iterator[tuple[int, bytes]]:
-    end = 0
-    for offset, data in contents.blocks(source, size, trees.advance):
-        if offset != end:
-            os.lseek(target, offset, os.SEEK_SET)
-        write_all(target, data)
-        end = offset + len(data)
-        yield offset, data
-    if end != size:
-        os.ftruncate(target, size)
 
 
 def _keep_owner(target: int, old: State) -> None:

@@ -12,6 +12,7 @@ from mintaskd.workspace.changes import contents, gitindex
 from mintaskd.workspace.changes.base import Base, Entry
 from mintaskd.workspace.changes.trees import (
     ABSENT,
+    Advance,
     Shape,
     Side,
     State,
@@ -22,7 +23,6 @@ from mintaskd.workspace.changes.trees import (
     parents_first,
     stamp_of,
 )
-from mintaskd.workspace.copying import Advance
 
 _NOTHING = Entry(Shape.ABSENT)
 _MOUNT_POINT = (Shape.FILE, 0o444, 0)  # As bubblewrap makes one.

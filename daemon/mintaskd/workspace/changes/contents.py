@@ -5,10 +5,9 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 
-from mintask_shared.fs.nofollow import closing
+from mintask_shared.fs.nofollow import closing, write_all
 from mintaskd.workspace.changes import gitindex
-from mintaskd.workspace.changes.trees import Shape, State, Tree
-from mintaskd.workspace.copying import Advance
+from mintaskd.workspace.changes.trees import Advance, Shape, State, Tree
 
 _BLOCK = 256 << 10
 _ZEROS = bytes(_BLOCK)
@@ -30,6 +29,19 @@ def blocks(fd: int, size: int, advance: Advance) -> Iterator[tuple[int, bytes]]:
             if error.errno != errno.ENXIO:
                 raise
             return
+
+
+def copied(source: int, target: int, size: int, advance: Advance) -> Iterator[tuple[int, bytes]]:
+    """The blocks, as each is written. Holes stay holes, or they could fill the disk."""
+    end = 0
+    for offset, data in blocks(source, size, advance):
+        if offset != end:
+            os.lseek(target, offset, os.SEEK_SET)
+        write_all(target, data)
+        end = offset + len(data)
+        yield offset, data
+    if end != size:
+        os.ftruncate(target, size)
 
 
 def digest(parts: Iterable[tuple[int, bytes]], size: int) -> bytes:

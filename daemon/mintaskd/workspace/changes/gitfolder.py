@@ -44,6 +44,7 @@ class GitFolder:
         )
         self.moves = self._find_moves()
         self.is_new = _HEAD not in self.ours
+        self._is_first_copy = self.is_new and not (self._from_a_box or self._start)
         self.is_gone = any(
             step.path == path and step.old.shape is Shape.FOLDER is not step.new.shape
             for step in found
@@ -125,7 +126,7 @@ class GitFolder:
             if step.old is ABSENT and (role is not Role.REF or self.is_new):
                 self.steps.append(replace(step, conflict=False))
         elif role is Role.REF:
-            if self.is_new and not self._from_a_box:  # There may be thousands in one file.
+            if self._is_first_copy:  # There may be thousands in one file.
                 self._last.append(replace(step, conflict=False))
         elif role is Role.OBJECT:
             if step.old is ABSENT:
@@ -209,7 +210,7 @@ class GitFolder:
         if self.is_gone:
             self._agree(self.moves)
             return
-        if self.is_new and not self._from_a_box:
+        if self._is_first_copy:
             # Loose refs, then packed ones, then HEAD, until which git sees no repository.
             carry(trees, sorted(self._last, key=lambda step: step.path, reverse=True))
             self._agree(refs.moves(self._start, refs.read(trees.target, self.path)))

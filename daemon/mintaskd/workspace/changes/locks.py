@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.state.store import Store
-from mintaskd.workspace.copying import Advance
+from mintaskd.workspace.changes.trees import Advance
 
 WORKSPACE = "workspace"  # Held while a workspace is compared or changed. Taken first.
 RUN = "run"  # Held by a reviewed run from start to end.

@@ -9,8 +9,8 @@ from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import remove
 from mintask_shared.protocol.verdict import Hidden
-from mintaskd.workspace import copying
-from mintaskd.workspace.changes.trees import Side, Tree, child, lies_in_any, split
+from mintaskd.workspace.changes import cloning
+from mintaskd.workspace.changes.trees import Side, Tree, child, lies_in_any, split, unheard
 
 _FOLDER = "stand-ins"
 
@@ -79,8 +79,9 @@ def _write(top: int, names: Sequence[str], hidden: Hidden, source: int | None) -
         if source is not None:
             with closing(source):
                 if hidden.is_file:
-                    copying.copy_file(source, folder, names[-1], copying.unheard)
+                    cloning.copy_file(source, folder, names[-1], unheard)
                 else:
-                    copying.copy_tree(source, folder, hidden.path, copying.unheard)
+                    with Tree(source, hidden.path, Side.HOST) as tracked:
+                        cloning.copy_tree(tracked, folder, unheard)
         elif hidden.is_file:
             nofollow.create_file(folder, names[-1], b"")

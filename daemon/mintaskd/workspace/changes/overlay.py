@@ -8,14 +8,14 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from contextlib import suppress
 
 from mintask_shared.fs.nofollow import by_descriptor, closing
 from mintask_shared.fs.removal import remove
-from mintaskd.workspace import copying
-from mintaskd.workspace.changes import contents, gitfiles, refs, settling
-from mintaskd.workspace.changes.base import Base, Entry
+from mintask_shared.protocol.verdict import Hidden
+from mintaskd.workspace.changes import cloning, contents, gitfiles, masked, refs, settling
+from mintaskd.workspace.changes.base import Entry
 from mintaskd.workspace.changes.carrying import clear_draft, write_file
 from mintaskd.workspace.changes.changeset import Changes
 from mintaskd.workspace.changes.comparison import Comparison, Difference
@@ -23,25 +23,19 @@ from mintaskd.workspace.changes.gitfolder import GitFolder
 from mintaskd.workspace.changes.trees import (
     ABSENT,
     Shape,
-    Tree,
     above,
     child,
     parents_first,
     split,
 )
 from mintaskd.workspace.changes.workspace import Workspace
-from mintaskd.workspace.copying import Advance
 
 
 class Overlay(Workspace):
-    def __init__(self, base: Base, host: Tree, box: Tree, advance: Advance, aside: int) -> None:
-        super().__init__(base, host, box, advance)
-        self._aside = aside
-
     def changes(self, hidden: frozenset[str] = frozenset()) -> Changes:
         base, advance = self.base, self.advance
         if base.began:
-            settling.Settling(base, self.box, self.host, self._aside, advance).run()
+            settling.Settling(base, self.box, self.host, advance).run()
         hidden |= base.hidden
         return Changes(
             Comparison(base, self.box, self.host, advance, hidden=hidden, is_sparse=True)
@@ -59,7 +53,7 @@ class Overlay(Workspace):
                 if entry := self.base.get(folder):
                     entry.gone = False
 
-    def prepare(self) -> None:
+    def prepare(self, hidden: Sequence[Hidden], stand_in: masked.StandIn) -> None:
         """Make the layer ready to be mounted, and note when the run begins."""
         changes = self.changes()
         self.base.save()  # The marks that are about to go must not be read a second time.
@@ -79,8 +73,7 @@ class Overlay(Workspace):
         for folder in shared:
             self._lay_refs(folder)
         self._lay_deletions()
-        self.box.rest()
-        os.chmod(by_descriptor(self.box.root), self.host.look("").mode)
+        self.base.hide(frozenset(masked.inside(self.host.shown, hidden)))
         self._save_index()
         self.base.began, self.base.is_changed = time.time_ns(), True
 
@@ -176,9 +169,9 @@ class Overlay(Workspace):
 
     def _save_index(self) -> None:
         with suppress(FileNotFoundError):
-            os.unlink(settling.SAVED_INDEX, dir_fd=self._aside)
+            os.unlink(settling.SAVED_INDEX, dir_fd=self.base.folder)
         with suppress(OSError), closing(self.host.open(settling.INDEX)[0]) as index:
-            copying.copy_file(index, self._aside, settling.SAVED_INDEX, self.advance)
+            cloning.copy_file(index, self.base.folder, settling.SAVED_INDEX, self.advance)
 
 
 def _make_transparent(folder: int) -> None:

@@ -13,9 +13,8 @@ from mintask_shared.state.store import Store
 from mintaskd.box.mounts import Layers
 from mintaskd.workspace.changes import locks, masked, probing
 from mintaskd.workspace.changes.overlay import Overlay
-from mintaskd.workspace.changes.trees import Side, Tree
+from mintaskd.workspace.changes.trees import Advance, Side, Tree, unheard
 from mintaskd.workspace.changes.waiting import TREE, WORK, Shelf, WaitingSet
-from mintaskd.workspace.copying import Advance, unheard
 
 
 class Stage(Struct, frozen=True):
@@ -45,10 +44,11 @@ def reviewing(
                 raise busy(project, "a project has one waiting set, and that run is writing to it")
             try:
                 can_overlay = probing.can_overlay(store, bwrap, project, project_fd)
-                waiting = _made_ready(shelf, can_overlay, masked.inside(project, hidden), stand_in)
+                waiting = _made_ready(shelf, can_overlay, hidden, stand_in)
             except OSError as error:
                 subject, fix = "the project is not ready for review", "put that right and try again"
                 raise Failure.of(NO_BOX, subject, describe(error), fix) from None
+            os.chmod(by_descriptor(waiting.workspace.box.root), host.look("").mode)
         host.rest()
         try:
             yield _stage(waiting)
@@ -65,7 +65,7 @@ def busy(project: str, cause: str) -> Failure:
 
 
 def _made_ready(
-    shelf: Shelf, can_overlay: bool, hidden: dict[str, Hidden], stand_in: masked.StandIn
+    shelf: Shelf, can_overlay: bool, hidden: Sequence[Hidden], stand_in: masked.StandIn
 ) -> WaitingSet:
     waiting = shelf.open()
     if waiting and isinstance(waiting.workspace, Overlay) != can_overlay:
@@ -78,25 +78,11 @@ def _made_ready(
             raise Failure.of(NO_BOX, "the changes that wait cannot be continued", cause, fix)
     if waiting is None:
         with shelf.new("overlay" if can_overlay else "copy") as waiting:
-            _bring_up_to_date(waiting, hidden, stand_in)
+            waiting.workspace.prepare(hidden, stand_in)
     else:
-        _bring_up_to_date(waiting, hidden, stand_in)
+        waiting.workspace.prepare(hidden, stand_in)
         waiting.save(has_changes=True)  # Until the run has ended, and in case it never does.
     return waiting
-
-
-def _bring_up_to_date(
-    waiting: WaitingSet, hidden: dict[str, Hidden], stand_in: masked.StandIn
-) -> None:
-    workspace = waiting.workspace
-    if isinstance(workspace, Overlay):
-        workspace.prepare()
-    else:
-        with masked.masked(workspace.host, hidden, stand_in, waiting.folder) as host:
-            workspace.news(host).transfer().without_conflicts().carry()
-        workspace.box.rest()
-        os.chmod(by_descriptor(workspace.box.root), workspace.host.look("").mode)
-    workspace.base.hide(frozenset(hidden))
 
 
 def _stage(waiting: WaitingSet) -> Stage:

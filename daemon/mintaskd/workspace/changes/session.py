@@ -7,9 +7,8 @@ from mintask_shared.state.store import Store
 from mintaskd.core.request import Session
 from mintaskd.workspace.changes import locks
 from mintaskd.workspace.changes.base import Base
-from mintaskd.workspace.changes.trees import Side, Tree
+from mintaskd.workspace.changes.trees import Advance, Side, Tree
 from mintaskd.workspace.changes.workspace import Workspace
-from mintaskd.workspace.copying import Advance
 
 
 @contextmanager

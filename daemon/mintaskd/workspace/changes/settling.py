@@ -14,6 +14,7 @@ from mintaskd.workspace.changes import contents, gitfiles, refs
 from mintaskd.workspace.changes.base import Base, Entry
 from mintaskd.workspace.changes.trees import (
     ABSENT,
+    Advance,
     Shape,
     State,
     Tree,
@@ -21,7 +22,6 @@ from mintaskd.workspace.changes.trees import (
     is_before,
     stamp_of,
 )
-from mintaskd.workspace.copying import Advance
 
 OPAQUE = "user.overlay.opaque"
 _ORIGIN = "user.overlay.origin"  # On what was copied up.
@@ -63,11 +63,10 @@ class _Folder(NamedTuple):
 
 
 class Settling:
-    def __init__(self, base: Base, layer: Tree, host: Tree, aside: int, advance: Advance) -> None:
+    def __init__(self, base: Base, layer: Tree, host: Tree, advance: Advance) -> None:
         self._base = base
         self._layer = layer
         self._host = host
-        self._aside = aside
         self._advance = advance
         self._owners = gitfiles.Owners(layer, host)
         self._repositories: set[str | None] = set()
@@ -131,7 +130,7 @@ class Settling:
 
     def _saved_index(self) -> Entry:
         try:
-            saved = os.open(SAVED_INDEX, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._aside)
+            saved = os.open(SAVED_INDEX, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=self._base.folder)
         except FileNotFoundError:
             return Entry(Shape.UNKNOWN)
         with closing(saved):

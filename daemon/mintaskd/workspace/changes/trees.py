@@ -7,7 +7,7 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import Self
@@ -23,6 +23,14 @@ _OPEN_FOLDERS = 32
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel stamps files.
 _SECOND = 10**9
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+# Told of each entry and each block. It stops the work by raising.
+Advance = Callable[[int, int], None]
+
+
+def unheard(entries: int, size: int) -> None:
+    """The Advance of work that nobody waits for."""
 
 
 class Side(IntEnum):

@@ -17,9 +17,8 @@ from mintaskd.workspace.changes import base
 from mintaskd.workspace.changes.base import Base, replace_file
 from mintaskd.workspace.changes.locks import Locks
 from mintaskd.workspace.changes.overlay import Overlay
-from mintaskd.workspace.changes.trees import Side, Tree
+from mintaskd.workspace.changes.trees import Advance, Side, Tree
 from mintaskd.workspace.changes.workspace import Workspace
-from mintaskd.workspace.copying import Advance
 
 TREE = "tree"  # The copy, or the overlay's upper layer.
 WORK = "work"  # The kernel's.
@@ -101,8 +100,5 @@ class Shelf:
     def _set(self, folder: int, record: WaitingRecord, start: Base, tree: int) -> WaitingSet:
         path = os.path.join(self._store.path, *self.way, waiting.FOLDER)
         box = self._stack.enter_context(Tree(tree, f"{path}/{TREE}", Side.BOX))
-        if record.workspace == "overlay":
-            workspace: Workspace = Overlay(start, self._host, box, self._advance, folder)
-        else:
-            workspace = Workspace(start, self._host, box, self._advance)
-        return WaitingSet(folder, path, record, workspace)
+        kind = Overlay if record.workspace == "overlay" else Workspace
+        return WaitingSet(folder, path, record, kind(start, self._host, box, self._advance))

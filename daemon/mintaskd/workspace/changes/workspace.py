@@ -1,17 +1,19 @@
 """A box's version of a project, kept as a whole copy: a session's, or a waiting set's."""
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from mintask_shared.fs.removal import remove
-from mintaskd.workspace.changes import gitindex, refs
+from mintask_shared.protocol.verdict import Hidden
+from mintaskd.workspace.changes import gitindex, masked, refs
 from mintaskd.workspace.changes.base import Base, Entry
 from mintaskd.workspace.changes.carrying import carry
-from mintaskd.workspace.changes.changeset import Changes, conflict
+from mintaskd.workspace.changes.changeset import Changes, Transfer, conflict
 from mintaskd.workspace.changes.comparison import Comparison, Difference
 from mintaskd.workspace.changes.repository import Repository
 from mintaskd.workspace.changes.trees import (
     ABSENT,
+    Advance,
     Shape,
     Tree,
     above,
@@ -19,7 +21,6 @@ from mintaskd.workspace.changes.trees import (
     lies_in_any,
     split,
 )
-from mintaskd.workspace.copying import Advance
 
 
 class Workspace:
@@ -34,9 +35,18 @@ class Workspace:
         hidden |= self.base.hidden
         return Changes(Comparison(self.base, self.box, self.host, self.advance, hidden=hidden))
 
-    def news(self, masked_host: Tree) -> Changes:
-        """What the host has changed."""
-        return Changes(Comparison(self.base, masked_host, self.box, self.advance))
+    @contextmanager
+    def news(self, hidden: Sequence[Hidden], stand_in: masked.StandIn) -> Iterator[Transfer]:
+        """What the host has changed, with a stand-in for all that is hidden."""
+        inside = masked.inside(self.host.shown, hidden)
+        with masked.masked(self.host, inside, stand_in, self.base.folder) as host:
+            yield Changes(Comparison(self.base, host, self.box, self.advance)).transfer()
+        self.base.hide(frozenset(inside))
+
+    def prepare(self, hidden: Sequence[Hidden], stand_in: masked.StandIn) -> None:
+        """Before a reviewed run. A conflict waits for the user, with the box's version in place."""
+        with self.news(hidden, stand_in) as news:
+            news.without_conflicts().carry()
 
     def link_at(self, path: str) -> bytes | None:
         """Where a link leads in the box's version."""
