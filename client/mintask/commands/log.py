@@ -8,7 +8,7 @@ from mintask.ui import console
 from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.text import columns, printable
-from mintask_shared.state import runlog
+from mintask_shared.state import blocks, runlog
 from mintask_shared.state.records import RunRecord
 from mintask_shared.state.store import Store
 from mintask_shared.state.traffic import HostUse
@@ -113,4 +113,4 @@ def _host(use: HostUse) -> tuple[str, ...]:
     where = f"{use.host}:{use.port}" if use.port else use.host
     moved = f", {use.sent:,} bytes sent, {use.received:,} received" * (use.outcome == "allowed")
     plural = "s" * (use.connections != 1)
-    return use.outcome, where, f"{use.connections:,} connection{plural}{moved}"
+    return use.outcome, where, f"{use.connections:,} connection{plural}{moved}{blocks.reason(use)}"

@@ -74,7 +74,9 @@ def granted(case: Case, rules: Rules, decisions: Sequence[Decision]) -> Network:
     if (mode := offered(case, rules)) is NetworkMode.NONE:
         return network.NONE
     names_hosts = case.network.mode is NetworkMode.FILTERED
-    deny, ignore = rules.host_texts("deny"), rules.host_texts("ignore")
+    # A block quotes its deny as it was written.
+    deny = tuple(dict.fromkeys(rule.text for rule in rules.listed("network", "deny")))
+    ignore = rules.host_texts("ignore")
     if mode is NetworkMode.OPEN and not names_hosts and not case.typed.hosts:
         return Network(mode, deny=deny, ignore=ignore)
 

@@ -42,11 +42,7 @@ def _offer(lifting: Sequence[str], rules: Rules, root: str) -> None:
     table = policy.project_key(root, rules.home)
     new = [Rule("network", "allow", text, table) for text in lifting]
     termios.tcflush(0, termios.TCIFLUSH)  # What was typed for the task is no answer.
-    try:
-        answer = prompt.read_line("Do that now? The box could then send them anything. [y/N]: ")
-    except KeyboardInterrupt:  # The exit code is still the task's.
-        console.err("\n")
-        return
+    answer = prompt.read_line("Do that now? The box could then send them anything. [y/N]: ")
     # At the gate, "p" is the answer that means this.
     if answer in ("y", "yes", "p") and saving.save_or_show(policy, new):
         console.err(saving.receipt(policy.path, new, fd=2) + "Run the command again.\n")

@@ -217,4 +217,6 @@ def _told(outcome: wire.Outcome) -> str:
         lifting = blocks.lifting(record.hosts)
         text += blocks.told(record.hosts)
         text += blocks.advice(lifting, folder=record.project, task_names_hosts=False)
+        if lifting:
+            text += f"Plain ssh gets that after `mintask session sync {record.session}`.\n"
     return text

@@ -11,6 +11,7 @@ MOST_TOLD = 10
 
 _REASONS = {
     "denied": 'denied by "{}"',
+    "ignored": 'ignored by "{}"',
     "private": "it leads to {}, a private address, which takes a rule of its exact name",
     "local": "it leads to {}, where no name may lead",
 }
@@ -61,12 +62,12 @@ def _rows(uses: Sequence[HostUse]) -> list[str]:
     places = [f"{use.host}:{use.port}" for use in shown]
     width = min(max(map(len, places), default=0), 40)
     rows = [
-        f"  {place:<{width}}  {_tries(use.connections)}{_reason(use)}"
+        f"  {place:<{width}}  {_tries(use.connections)}{reason(use)}"
         for place, use in zip(places, shown, strict=True)
     ]
     if rest := sum(use.connections for use in uses) - sum(use.connections for use in shown):
-        reason = "".join(_reason(use) for use in uses if use.host == OTHERS)
-        rows.append(f"  and {_tries(rest)} at others (see `mintask log last`){reason}")
+        why = "".join(reason(use) for use in uses if use.host == OTHERS)
+        rows.append(f"  and {_tries(rest)} at others (see `mintask log last`){why}")
     return rows
 
 
@@ -74,7 +75,8 @@ def _tries(count: int) -> str:
     return "1 try" if count == 1 else f"{count:,} tries"
 
 
-def _reason(use: HostUse) -> str:
+def reason(use: HostUse) -> str:
+    """What follows a count of tries, where the cause was not merely the lack of a rule."""
     return "; " + _REASONS.get(use.why, "{}").format(use.detail) if use.detail else ""
 
 
