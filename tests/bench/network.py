@@ -1,0 +1,39 @@
+"""A filtered box, against the same box with the open network."""
+
+import re
+from pathlib import Path
+
+from tests.bench.timing import command, medians, report
+from tests.support.account import MINTASK
+from tests.support.internet import Internet, Resident
+
+HOLD = """
+import resource, socket, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
+held = [socket.create_connection(("site.test", 7000)) for _ in range(1000)]
+for sock in held:
+    sock.sendall(bytes(100_000))
+print(sum(bool(sock.recv(1)) for sock in held))"""
+
+
+def compare(me, what, rounds, bar, *words):
+    entered = (*me.internet.entrance, f"--wdns={me.project}", MINTASK, "exec", "--network")
+    both = (command(me, *entered, mode, *words) for mode in ("filtered", "open"))
+    report(f"{what}, filtered / open", *medians(rounds, *both), bar)
+
+
+def network():
+    with Internet() as internet, Resident(internet) as me:
+        me.network(allow=["site.test", "site.test:7000"])
+        fetch = ("curl", "--silent", "--fail", "--output", "/dev/null")
+        compare(me, "exec of true", 40, 1.35, "true")
+        compare(me, "1 GiB from a server", 7, 1.5, *fetch, f"http://site.test/{1 << 30}")
+        compare(me, "500 short connections", 9, 2, *fetch, "http://site.test/?[1-500]")
+        assert me.python(HOLD).stdout == "1000\n"
+        status = Path(f"/proc/{me.daemon_pid()}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+        report("daemon's peak, 1,000 connections / 150 MB", peak, 150, 1, unit="MB")
+
+
+if __name__ == "__main__":
+    network()
