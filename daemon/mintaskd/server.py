@@ -183,7 +183,7 @@ class Server:
                 return wire.Outcome(0)
             case wire.Probe():
                 with self._jobs.start() as job:
-                    return probe(request, job)
+                    return probe(self._store, request, job)
             case wire.Stop():
                 return self._stop_serving(request.force, client)
 

@@ -85,6 +85,7 @@ def _box() -> Iterator[Finding]:
     with daemon.connect(Store()) as link:
         request = wire.Probe(places.home(), places.chosen_program("bwrap"))
         probed = link.ask(request, wire.Probed)
+    yield "kernel", f"Linux {os.uname().release}; the lowest is {probed.oldest_kernel}"
     yield "bubblewrap", f"{probed.version} at {probed.bwrap}"
     if [int(number) for number in re.findall(r"\d+", probed.version)] < _BUBBLEWRAP_WITHOUT_RACE:
         yield (
@@ -96,6 +97,22 @@ def _box() -> Iterator[Finding]:
             ),
         )
     yield "user namespaces", "a real box started and ran a command"
+    yield from _protections(probed)
+
+
+def _protections(probed: wire.Probed) -> Iterator[Finding]:
+    if probed.can_overlay:
+        yield "overlays", "they work, so --review starts at once"
+    else:
+        cause = "--review has to copy the project first, which takes time and room"
+        fix = "use bubblewrap 0.11 or later, with the state folder on ext4, XFS or Btrfs"
+        yield "overlays", Problem("they do not work here", cause, fix)
+    if probed.has_keyring_filter:
+        yield "keyring", "a box cannot use your kernel keyrings"
+    else:
+        subject = f"there is no filter for {os.uname().machine}"
+        cause = "a box can use the keys in your kernel keyrings, such as Kerberos tickets"
+        yield "keyring", Problem(subject, cause, "keep no secret there; `keyctl show` lists them")
     if probed.cuts_off_abstract_sockets:
         yield "Landlock", f"ABI {probed.landlock}; a box cannot reach the host's abstract sockets"
     else:

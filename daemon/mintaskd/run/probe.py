@@ -5,6 +5,7 @@ import os
 from mintask_shared.base.errors import NO_BOX, Failure
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
 from mintaskd.box import fixtures, machine, running
 from mintaskd.box.plan import Plan, lay_out
 from mintaskd.box.process import Stdio
@@ -12,9 +13,10 @@ from mintaskd.box.supervision import Supervision
 from mintaskd.core import kernel
 from mintaskd.core.jobs import Job
 from mintaskd.core.mounting import OLDEST_KERNEL
+from mintaskd.workspace.changes import probing
 
 
-def probe(request: wire.Probe, job: Job) -> wire.Probed:
+def probe(store: Store, request: wire.Probe, job: Job) -> wire.Probed:
     bwrap = machine.find(request.bwrap)
     entries = lay_out(fixtures.for_box(request.home), ())
     plan = Plan(entries, [fixtures.SHELL, "-c", "exit 0"], {}, "/")
@@ -31,6 +33,6 @@ def probe(request: wire.Probe, job: Job) -> wire.Probed:
         landlock=kernel.landlock_abi(),
         cuts_off_abstract_sockets=kernel.can_cut_off_abstract_sockets(),
         has_keyring_filter=kernel.has_keyring_filter(),
-        can_overlay=machine.has_option(bwrap, "--overlay"),
+        can_overlay=probing.store_can_overlay(store, bwrap),
         oldest_kernel=".".join(map(str, OLDEST_KERNEL)),
     )

@@ -9,7 +9,7 @@ from mintask_shared.base import places
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import remove
-from mintask_shared.state.store import Store, project_way
+from mintask_shared.state.store import Store, draft_name, project_way
 from mintaskd.core import kernel
 
 _FOLDER = "probe"
@@ -27,19 +27,28 @@ def can_overlay(store: Store, bwrap: str, project: str, project_fd: int) -> bool
 
 @functools.lru_cache(maxsize=64)
 def _works(state: str, bwrap: str, project: str, _circumstances: int) -> bool:
-    way = project_way(project)
-    top = os.path.join(state, *way, _FOLDER)
-    with closing(Store(state).open(*way)) as holder:
+    return _trial(Store(state), project_way(project), _FOLDER, bwrap, project)
+
+
+def store_can_overlay(store: Store, bwrap: str) -> bool:
+    """The same for no project in particular."""
+    return _trial(store, ("runs",), draft_name(), bwrap, None)
+
+
+def _trial(store: Store, way: tuple[str, ...], name: str, bwrap: str, lower: str | None) -> bool:
+    top = os.path.join(store.path, *way, name)
+    with closing(store.open(*way, create=True)) as holder:
         with suppress(FileNotFoundError):
-            remove(holder, _FOLDER)
+            remove(holder, name)
         try:
-            for name in ("upper", "work", "merged"):
-                os.close(nofollow.open_folder(holder, _FOLDER, name, create=True))
-            layers = ("--overlay-src", project, "--overlay", f"{top}/upper", f"{top}/work")
-            command = [bwrap, "--unshare-user", "--bind", "/", "/", *layers, f"{top}/merged"]
+            for part in ("empty", "upper", "work", "merged"):
+                os.close(nofollow.open_folder(holder, name, part, create=True))
+            layers = ["--overlay-src", lower or f"{top}/empty"]
+            layers += ["--overlay", f"{top}/upper", f"{top}/work", f"{top}/merged"]
+            command = [bwrap, "--unshare-user", "--bind", "/", "/", *layers]
             return _keeps_attributes(top) and _succeeds([*command, places.program("true")])
         finally:
-            remove(holder, _FOLDER)
+            remove(holder, name)
 
 
 def _keeps_attributes(folder: str) -> bool:
