@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import islice
 
 from msgspec import Struct
 
@@ -12,8 +14,10 @@ from mintask.ui.boxview import View
 from mintask_shared.base import paths, places
 from mintask_shared.base.text import toml_string
 from mintask_shared.fs import keys, links, nofollow
+from mintask_shared.tasks.project import FILE_NAMES
 
 INTERPRETERS = ("python", "python3")
+OURS = frozenset(("mintask", "mintaskd"))  # A box has its own.
 HOMES = ("RUSTUP_HOME",)  # Variables without which a toolchain does not find its own parts.
 
 _USUAL_ENVIRONMENTS = (".venv", "venv")
@@ -59,6 +63,7 @@ class Toolchains:
         self._rules = rules
         self._project = project
         self._view = view
+        self._reaches = cache(view.reaches)  # A thousand scripts name one interpreter.
         self._gate = Gate(rules)
         self._homes = {*rules.homes, *(f"{home}/.local" for home in rules.homes)}
 
@@ -67,10 +72,12 @@ class Toolchains:
         folders = search_path()
         needs: list[Need] = []
         for folder in filter(os.path.isdir, folders):
+            if places.is_system(folder) and os.path.realpath(folder) in set(folders) - {folder}:
+                continue  # /bin is often /usr/bin again.
             if not (self._view.reaches(folder) or self._is_steered(folder)):
                 needs += self._on_the_way(folder, is_folder=True)
             with suppress(OSError):
-                for name in sorted(os.listdir(folder)):
+                for name in sorted(set(os.listdir(folder)) - OURS):
                     needs += self._of_program(f"{folder}/{name}", folders)
         for program in self.interpreters():
             needs += self._of_program(program, folders)
@@ -109,24 +116,22 @@ class Toolchains:
         return self._gate.box_path(need.path).outcome == "allowed"
 
     def _of_program(self, path: str, folders: Sequence[str]) -> Iterator[Need]:
-        program: str | None = path
-        is_projects = False
-        for _ in range(_MOST_INTERPRETERS):
-            if program is None or not places.is_program(program):
-                return
-            is_projects |= self._is_steered(program)
-            if not self._view.reaches(program):
-                yield from self._chosen(program) if is_projects else self._on_the_way(program)
-            program = _interpreter_of(program, folders)
+        chain = list(islice(_with_interpreters(path, folders), _MOST_INTERPRETERS))
+        for position, program in enumerate(chain, 1):
+            if not self._reaches(program):
+                is_steered = any(map(self._is_steered, chain[:position]))
+                yield from self._chosen(program) if is_steered else self._on_the_way(program)
 
     def _is_steered(self, path: str) -> bool:
-        """Whether a project has a say in where it leads. An environment may be kept anywhere."""
+        """Whether a project, this or another, has a say in where it leads."""
         way = links.resolve_or_keep(path)
-        return any(
-            (self._project is not None and paths.within(stop, self._project))
-            or any(map(_is_an_environments, (stop, os.path.dirname(stop))))
-            for stop in (normal(path), *(link.path for link in way.links), way.path)
-        )
+        stops = (normal(path), *(link.path for link in way.links), way.path)
+        if self._project and any(paths.within(stop, self._project) for stop in stops):
+            return True
+        # One that is active is some project's, wherever it is kept. Those of pipx are the user's.
+        owners = (os.path.dirname(found) for found in map(_environment_of, stops) if found)
+        marks = (f"{owner}/{mark}" for owner in owners for mark in (".git", *FILE_NAMES))
+        return bool(_environment_of(stops[0])) or any(map(os.path.lexists, marks))
 
     def _on_the_way(self, path: str, *, is_folder: bool = False) -> Iterator[Need]:
         on_path = os.environ.get("PATH", "").split(":")
@@ -172,9 +177,14 @@ class Toolchains:
             yield from (Need(path, is_projects=True) for path in wanted)
 
 
-def _is_an_environments(folder: str) -> bool:
-    is_pythons = folder.endswith("/bin") and os.path.lexists(f"{folder[:-4]}/pyvenv.cfg")
-    return is_pythons or folder.endswith("/node_modules/.bin")
+def _environment_of(path: str) -> str | None:
+    """The virtual environment or node_modules whose folder of programs this is, or is in."""
+    for folder in (path, os.path.dirname(path)):
+        top, name = os.path.split(folder)
+        is_pythons = name == "bin" and os.path.lexists(f"{top}/pyvenv.cfg")
+        if is_pythons or folder.endswith("/node_modules/.bin"):
+            return top
+    return None
 
 
 def _is_a_python(prefix: str) -> bool:
@@ -190,6 +200,12 @@ def _spellings(path: str) -> Iterator[str]:
         if paths.within(path, link.path):
             folder = os.path.dirname(link.path)
             yield (path := normal(os.path.join(folder, link.target, *paths.below(path, link.path))))
+
+
+def _with_interpreters(program: str | None, folders: Sequence[str]) -> Iterator[str]:
+    while program and places.is_program(program):
+        yield program
+        program = _interpreter_of(program, folders)
 
 
 def _interpreter_of(program: str, folders: Sequence[str]) -> str | None:

@@ -37,15 +37,7 @@ _PUBLIC_SETTINGS = (
     "/sys/devices/system/memory",
     "/sys/devices/system/node",
     "/sys/kernel/mm",
-    # Public certificates, where Debian, Fedora, Arch, Alpine and SUSE keep them.
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/pki/ca-trust/extracted",
-    "/etc/pki/tls/cert.pem",
-    "/etc/pki/tls/certs",
-    "/etc/ca-certificates/extracted",
-    "/var/lib/ca-certificates",
+    *places.PUBLIC_CERTIFICATES,
 )
 _PYTHON = f"{places.BOX_RUNTIME}/python"
 _GUEST = f"{places.BOX_RUNTIME}/guest.py"

@@ -130,6 +130,13 @@ def test_a_project_cannot_lead_a_folder_on_path_elsewhere(me, wanted):
     assert wanted("./bin") == wanted("~/alias/bin") == (set(), set(), set())
 
 
+def test_a_tool_in_an_environment_of_its_own_is_for_every_project(me, wanted):
+    tool = f"{me.home}/.local/pipx/venvs/tool"
+    me.make({f"{tool}/pyvenv.cfg": "", f"{tool}/lib": FOLDER, f"{tool}/bin/tool": SCRIPT})
+    me.make({"~/.local/bin/tool": Link(f"{tool}/bin/tool")})
+    assert wanted("~/.local/bin")[:2] == ({"~/.local/bin", "~/.local/pipx/venvs/tool"}, set())
+
+
 def test_another_projects_environment_is_no_toolchain(me, wanted):
     me.make(
         {
@@ -139,6 +146,8 @@ def test_another_projects_environment_is_no_toolchain(me, wanted):
         }
     )
     assert wanted("~/other/.venv/bin") == (set(), set(), set())
+    me.make({"~/other/.git": FOLDER, "~/bin/a": Link("../other/.venv/bin/a")})
+    assert wanted("~/bin") == ({"~/bin"}, set(), set())
 
 
 def test_proxies_and_certificates_come_with_their_files_but_no_password(me, wanted):
