@@ -14,6 +14,7 @@ from mintask_shared.base import places
 from mintask_shared.base.errors import NOT_FOUND, Failure
 from mintask_shared.base.modes import Access, Kind, NetworkMode
 from mintask_shared.base.text import shell_word, toml_key
+from mintask_shared.protocol.wire import Outcome
 from mintask_shared.tasks import arguments, placeholders
 from mintask_shared.tasks.task import spell_patch
 
@@ -42,12 +43,16 @@ def of_a_swap(attempt: "Attempt", environment: str) -> Iterator[str]:
         yield _with_cure(news, attempt, tools, python)
 
 
-def of_a_failure(attempt: "Attempt", code: int, told_of: str | None) -> Iterator[str]:
+def of_a_failure(attempt: "Attempt", outcome: Outcome, told_of: str | None) -> Iterator[str]:
     """The surest first. `told_of` is an environment that has had its line already."""
-    yield from _programs(attempt, code, told_of)
-    if code != NOT_FOUND:
-        yield from refusals.git_absent(attempt.judgement)
-        yield from _variables(attempt)
+    yield from _programs(attempt, outcome.code, told_of)
+    yield from refusals.git_absent(attempt.judgement)
+    if outcome.code == NOT_FOUND:
+        return
+    yield from _variables(attempt)
+    # A blocked host is told of too, and is by far the likelier cause.
+    hosts = outcome.record.hosts if outcome.record else ()
+    if not any(use.outcome == "blocked" and use.why != "ignored" for use in hosts):
         yield from _identity(attempt)
 
 
@@ -62,7 +67,7 @@ def _programs(attempt: "Attempt", code: int, told_of: str | None) -> Iterator[st
     command, script = _what_ran(attempt)
     guessed = (found[1] for found in re.finditer(_COMMAND, script, re.MULTILINE))
     for name in islice(dict.fromkeys([*command, *guessed]), _MOST_COMMANDS):
-        if name == "mintask":  # A box has its own.
+        if name in toolchains.OURS:
             continue
         program = toolchains.which(name, folders)
         if "/" in name:

@@ -58,8 +58,10 @@ def after_run(attempt: Attempt, outcome: wire.Outcome) -> None:
         return
     from mintask.ui import evidence
 
-    lines = evidence.of_a_failure(attempt, outcome.code, _active_environment(attempt))
-    for line in islice(lines, max(0, MOST_LINES - len(outcome.remarks))):
+    lines = evidence.of_a_failure(attempt, outcome, _active_environment(attempt))
+    # The daemon's own hints, such as that git met a guard, have been printed.
+    used = sum(problem.level == "note" for problem in outcome.problems)
+    for line in islice(lines, max(0, MOST_LINES - used)):
         console.remark(line)
 
 

@@ -16,7 +16,7 @@ class Attempts:
 
 def hint(path: str) -> Problem:
     return Problem(
-        f"git tried to change {path}, which is read-only in a box",
-        fix="make that change on the host, or set guard_git = false under [box] in your policy",
+        f"git tried to change {path}, which is read-only in a box; "
+        "make that change on the host, or set guard_git = false under [box] in your policy",
         level="note",
     )

@@ -135,9 +135,8 @@ def test_too_many_repositories_are_refused(repo, monkeypatch):
 
 def test_a_save_that_failed_is_told_from_one_that_succeeded(repo):
     assert repo.said_after("git config a.b c; git config a.b d") == []
-    assert repo.said_after("git config a.b e; touch .git/config.lock; rm .git/config.lock") == [
-        "git tried to change .git/config, which is read-only in a box"
-    ]
+    (said,) = repo.said_after("git config a.b e; touch .git/config.lock; rm .git/config.lock")
+    assert said.startswith("git tried to change .git/config") and "guard_git" in said
 
 
 @pytest.mark.parametrize(

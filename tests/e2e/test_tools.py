@@ -1,0 +1,144 @@
+"""Ordinary tools work in a box, or mintask says why not."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.account import Link
+
+ME = "[user]\nname = Me\nemail = me@example.invalid\n[http]\nextraHeader = hunter2\n"
+PROXY = "http://127.0.0.1:9"
+
+
+def hints(done):
+    return [line for line in done.stderr.splitlines() if line.startswith("mintask: ")]
+
+
+@pytest.fixture
+def environment(me):
+    """The project's virtual environment, whose Python is reached through an alias in the home."""
+    me.make(
+        {
+            "~/.pythons/3.1.4/bin/python3": "#!/bin/sh\necho managed\n",
+            "~/.pythons/3.1": Link("3.1.4"),
+            "./.venv/bin/python3": Link(f"{me.home}/.pythons/3.1/bin/python3"),
+            "./.venv/bin/lint": f"#!{me.project}/.venv/bin/python3\n",
+            "./.venv/pyvenv.cfg": "",
+        }
+    )
+    return {"PATH": f"{me.project}/.venv/bin:/usr/bin:/bin"}
+
+
+def test_each_cure_in_the_hint_for_an_interpreter_is_enough(me, environment):
+    said = me.mintask("exec", ".venv/bin/lint", code=None).stderr
+    options = re.search(r"add ((?:--ro [^\s,]+ ?)+)", said)[1].replace("~", str(me.home)).split()
+    assert me.mintask("exec", *options, ".venv/bin/lint").stdout == "managed\n"
+    me.policy("\n".join(re.search(r"under (\[.*\]) in your policy: (.*)", said).groups()))
+    assert me.mintask("exec", ".venv/bin/lint").stdout == "managed\n"
+
+
+def test_an_active_environment_is_told_of_once_and_fixed_for_its_project_alone(me, environment):
+    me.job("python3 -V; false")
+    (line,) = hints(me.mintask("run", "job", env=environment, code=1))
+    assert ".venv" in line and "doctor --fix" in line
+    me.job("true", path=[".venv/bin"])
+    assert ".venv" in me.mintask("run", "job").stderr
+
+    me.mintask("doctor", "--fix", "--yes")
+    done = me.mintask("exec", "python3", env=environment)
+    assert (done.stdout, done.stderr) == ("managed\n", "")
+    me.make({"~/work/other/file": ""})
+    me.mintask("exec", "test", "!", "-e", me.path("~/.pythons"), cwd=me.path("~/work/other"))
+
+
+def test_a_failure_gets_three_lines_at_most_and_none_without_evidence(me):
+    me.make({f"~/.kit/{n}/bin/tool{n}": "#!/bin/sh\n" for n in range(5)})
+    env = {"PATH": "".join(f"{me.home}/.kit/{n}/bin:" for n in range(5)) + "/usr/bin:/bin"}
+    script = "tool0; tool1; tool2; tool3; tool4"
+    assert len(hints(me.mintask("exec", "sh", "-c", script, env=env, code=127))) == 3
+    assert hints(me.mintask("exec", "sh", "-c", f"{script}; true", env=env)) == []
+    misleading = "echo 'Author identity unknown; certificate verify failed' >&2; false"
+    assert hints(me.mintask("exec", "sh", "-c", misleading, env=env, code=1)) == []
+
+
+def test_a_dropped_proxy_is_named_only_where_the_box_would_have_used_it(me):
+    env = {"https_proxy": PROXY, "http_proxy": "http://me:hunter2@127.0.0.1:9"}
+    me.job('test "$https_proxy ${http_proxy-none}" = "http://127.0.0.1:9 none"')
+    plain, secret = hints(me.mintask("run", "job", env=env, code=1))
+    assert "https_proxy" in plain and "--env http_proxy" in secret and "hunter2" not in secret
+    assert hints(me.mintask("run", "job", "--no-network", env=env, code=1)) == []
+    assert hints(me.mintask("exec", "false", env=env, code=1)) == []
+
+    done = me.mintask("doctor", "--fix", "--yes", env=env)
+    assert "http_proxy is left out" in done.stderr
+    assert "hunter2" not in done.stdout + done.stderr + me.policy_path.read_text()
+    me.output(env=env)
+
+
+def test_a_commit_gets_an_identity_by_the_command_that_the_hint_gives(me):
+    me.make({"~/.gitconfig": ME, "~/.config/git/ignore": "*.mine", "./a.mine": "", "./a": ""})
+    me.git("init", "-q")
+    commit = ("exec", "sh", "-c", "git add -A && git -c user.useConfigOnly=true commit -qm m")
+    (line,) = hints(me.mintask(*commit, code=128))
+    me.mintask(*re.search("`mintask (.*)`", line)[1].split(), "--yes")
+    me.git("reset")
+    assert me.mintask(*commit).stderr == ""
+    assert me.git("show", "--format=%ae", "--name-only").split() == ["me@example.invalid", "a"]
+    assert "hunter2" not in me.mintask("exec", "git", "config", "-l").stdout
+
+
+def test_saying_no_to_an_identity_ends_the_hint_and_the_offer(me):
+    me.make({"~/.gitconfig": ME})
+    me.git("init", "-q")
+    me.policy("box.git_identity = false")
+    assert hints(me.mintask("exec", "false", code=1)) == []
+    assert "nothing to add" in me.mintask("doctor", "--fix").stdout
+
+
+def test_doctor_saves_nothing_without_a_yes_and_keeps_what_the_policy_had(me):
+    me.make({"~/tools/bin/tool": "#!/bin/sh\necho found"})
+    me.policy(before := "# mine\n[box]\nread_only = ['/opt']  # tools\n")
+    env = {"PATH": f"{me.home}/tools/bin:/usr/bin:/bin"}
+    assert "~/tools/bin" in me.mintask("doctor", "--fix", env=env, code=77).stdout
+    assert "--fix" in me.complaint(2, "doctor", "--yes", env=env)
+    for answer, code in (("", 77), ("y", 0)):
+        assert me.policy_path.read_text() == before
+        screen = me.screen("doctor", "--fix", env=env)
+        screen.expect("[y/N]").send(answer + "\n")
+        assert screen.exit_code() == code
+    after = me.policy_path.read_text()
+    assert all(text in after for text in ("# mine", "'/opt'", "# tools", "~/tools/bin"))
+    assert me.mintask("exec", "tool", env=env).stdout == "found\n"
+    me.mintask("doctor", "--fix", "--yes", env=env)
+    assert me.policy_path.read_text() == after
+
+
+def test_doctor_works_in_the_home_and_beside_a_broken_task_file(me):
+    me.tasks("[broken")
+    for folder in (me.project, me.home):
+        text = me.mintask("doctor", cwd=folder).stdout
+        assert all(f" {topic}: " in text for topic in ("kernel", "overlays", "keyring", "tools"))
+
+
+def test_list_shows_whose_each_task_is_and_which_wins(me):
+    me.make({"~/.config/mintask/tasks.toml": "tasks.agent.echo = 'a'\ntasks.lint.echo = 'b'"})
+    assert me.mintask("list").stdout.split() == ["agent", "yours", "lint", "yours"]
+    me.tasks(lint={"echo": "c"}, test={"echo": "d"})
+    assert re.search(r"^project:lint +project .*wins", me.mintask("list").stdout, re.M)
+    listed = {t["name"]: t["source"] for t in json.loads(me.mintask("list", "--json").stdout)}
+    assert listed == {"project:lint": "project", "test": "project", "agent": "user", "lint": "user"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "touch f; tar -cf a.tar --owner=1234 --group=1234 f; rm f; tar -xf a.tar",
+        'test "$FAKEROOTDONTTRYCHOWN"',
+        "lscpu -p=cpu | grep -q '^0'",
+        "test -s /etc/ssl/openssl.cnf",
+        "printf worker > /proc/$$/comm; ! test -w /proc/sys/kernel/core_pattern",
+    ],
+)
+def test_every_box_has_what_holds_no_secret(me, script):
+    assert me.mintask("exec", "sh", "-ec", script).stderr == ""
