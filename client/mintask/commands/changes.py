@@ -124,8 +124,10 @@ def _ask(
     rules = Rules(schema.load(places.policy_file()), home, root)
 
     def hidden(by_default: bool) -> tuple[bytes, ...]:
-        found = hiding.hidden_in(root, rules, by_default)
-        return tuple(os.fsencode(each.path[len(root) + 1 :]) for each in found)
+        found = hiding.secrets_in(root, rules, by_default=by_default)
+        # Without the link that stands for a secret, the next box would be shown it.
+        kept = [*(each.path for each in found.hidden), *filter(os.path.islink, found.pins)]
+        return tuple(os.fsencode(path[len(root) + 1 :]) for path in kept)
 
     usual: tuple[bytes, ...] = ()
     with suppress(Failure):  # No rule asked for this search, so its limits refuse nothing.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mintask.commands import scope
 from mintask.gate import denied, pins, steps, survey
 from mintask.gate.decision import Decision
-from mintask.gate.hiding import hidden_in
+from mintask.gate.hiding import secrets_in
 from mintask.gate.judging import Gate
 from mintask.policy import idle, patterns, schema
 from mintask.policy.idle import Layer
@@ -121,8 +121,10 @@ def _in_project(root: str, rules: Rules, gate: Gate) -> Iterator[Problem]:
     for decision in gate.ways.pinned_in([root])[1]:
         yield _refused_here(decision, rules)
     files = denied.in_project(root, rules)
+    if not files.rules:
+        return
     try:
-        seen = files.seen_despite(hidden_in(root, rules, False)) if files.rules else {}
+        seen = files.seen_despite(secrets_in(root, rules, by_default=False).hidden)
     except Failure:
         return  # No box can run here, and `mintask check` says why.
     by_rule: defaultdict[Rule, list[str]] = defaultdict(list)

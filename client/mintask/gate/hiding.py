@@ -68,9 +68,9 @@ def search(
     return Secrets(hidden, pins)
 
 
-def hidden_in(project: str, rules: Rules, by_default: bool) -> tuple[Hidden, ...]:
+def secrets_in(project: str, rules: Rules, *, by_default: bool) -> Secrets:
     hiding = Hiding.of(rules, by_default=by_default)
-    return search(hiding, project=survey.look(project), limit=rules.walk_limit).hidden
+    return search(hiding, project=survey.look(project), limit=rules.walk_limit)
 
 
 def _apart_from(project: str, sights: Sequence[Sight]) -> list[Sight]:

@@ -68,8 +68,12 @@ class Masks:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def withheld(self) -> list[Hidden]:
+        """Those that differ from what stands in for them."""
+        return [hidden for hidden in self._hidden if not self._is_as_git_has_it(hidden)]
+
     def restrictions(self) -> list[Restriction]:
-        masked = [hidden for hidden in self._hidden if not self._is_as_git_has_it(hidden)]
+        masked = self.withheld()
         if len(masked) > masking.MOST_MASKS:
             raise masking.too_many([hidden.path for hidden in masked], self._shown)
         return [Restriction(h.path, Effect.MASK, self._put_on_stage(h)) for h in masked]

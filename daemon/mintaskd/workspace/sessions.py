@@ -12,7 +12,7 @@ from mintask_shared.base import names, paths
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure, describe
 from mintask_shared.fs import nofollow, removal
 from mintask_shared.fs.nofollow import closing
-from mintask_shared.protocol import wire
+from mintask_shared.protocol import masking, wire
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store, write_record
 from mintask_shared.tasks.project import read as read_project
@@ -64,6 +64,7 @@ def create(
         declared = Declared(seeding.as_patches(message.seeds, message.verdict), variables)
         approval = enforce(request, declared, store.path, Opener(stack))
         masks = stack.enter_context(_masks(store, request, approval, message.bwrap))
+        outcome = _with_what_is_withheld(masks, request)
         with (
             _explained(f'session "{name}" was not created'),
             store.draft("sessions", name) as draft,
@@ -84,7 +85,7 @@ def create(
             write_record(draft, _first_record(message, approval))
             advance.check_wanted()
     advance.finish()
-    return wire.Outcome(0, tuple(masks.warnings))
+    return outcome
 
 
 def _first_record(message: wire.CreateSession, approval: Approval) -> SessionRecord:
@@ -109,6 +110,7 @@ def sync(store: Store, message: wire.SyncSession, job: Job, client: socket.socke
         declared = Declared(seeding.as_patches(message.seeds, message.verdict))
         approval = enforce(request, declared, store.path, Opener(stack))
         masks = stack.enter_context(_masks(store, request, approval, message.bwrap))
+        outcome = _with_what_is_withheld(masks, request)
         hidden = frozenset(masked.inside(request.project, approval.hidden))
         with (
             Tree(request.tree, request.project, Side.HOST) as host,
@@ -126,7 +128,7 @@ def sync(store: Store, message: wire.SyncSession, job: Job, client: socket.socke
             "sessions", name, SessionRecord, lambda old: replace(old, synced=now, network=network)
         )
     advance.finish()
-    return wire.Outcome(0, tuple(masks.warnings))
+    return outcome
 
 
 def _in_conflict(name: str, conflicts: Sequence[str]) -> Failure:
@@ -148,6 +150,12 @@ def _masks(store: Store, request: Request, approval: Approval, bwrap: str | None
     shown = [request.project, *filter(None, (each.on_the_host for each in approval.paths))]
     program = machine.find(bwrap) if approval.hidden else ""
     return Masks(store, program, approval.hidden, shown, request.home)
+
+
+def _with_what_is_withheld(masks: Masks, request: Request) -> wire.Outcome:
+    hidden = [each.path for each in masks.withheld()]
+    remarks = (masking.told(hidden, request.project, request.home, "session"),) if hidden else ()
+    return wire.Outcome(0, tuple(masks.warnings), remarks=remarks)
 
 
 def erase_variables(store: Store, name: str, names: Sequence[str]) -> None:

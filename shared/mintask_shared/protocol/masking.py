@@ -16,7 +16,7 @@ _WHOLE_NAMES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")  # Version 4 shortens each nam
 _SPARSE = b"sdir\0\0\0\0"
 
 
-def told(hidden: Collection[str], project: str, home: str) -> str:
+def told(hidden: Collection[str], project: str, home: str, viewer: str = "box") -> str:
     """The one line that names what was hidden, the nearest first."""
     nearest = sorted(hidden, key=lambda path: (not paths.within(path, project), path.count("/")))
     names = [
@@ -24,8 +24,8 @@ def told(hidden: Collection[str], project: str, home: str) -> str:
         for path in nearest[:_MOST_NAMED]
     ]
     more = len(hidden) - len(names)
-    rest = f" and {more} more (`mintask log last` names all)" if more else ""
-    return printable(f"hidden from the box: {', '.join(names)}{rest}")
+    rest = f" and {more:,} more" if more else ""
+    return printable(f"hidden from the {viewer}: {', '.join(names)}{rest}")
 
 
 def may_list(index: bytes, beside: Iterable[str], name: bytes) -> bool:

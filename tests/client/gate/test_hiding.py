@@ -357,6 +357,6 @@ def test_a_lone_star_matches_as_wcmatch_has_it(start, end, name):
 def test_the_short_form_searches_the_project_alone(me):
     files(me, ".env")
     rules = Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
-    assert [h.path for h in hiding.hidden_in(str(me.project), rules, True)] == [
+    assert [h.path for h in hiding.secrets_in(str(me.project), rules, by_default=True).hidden] == [
         f"{me.project}/.env"
     ]
