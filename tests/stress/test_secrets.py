@@ -1,0 +1,150 @@
+"""A marker that is written only in hidden files never comes out of a box."""
+
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import tomli_w
+from wcmatch import glob
+
+from tests.support.account import Link
+from tests.support.swapper import swapping
+
+MARKER = "m4rk3r"
+NAMES = ["a", "b", "c.key", ".env", "free"]
+HIDES = [".env", "*.key", "a/b", "b/", "a/*/.env", "a/**/c.key", "~/work/proj/a/a", "b/?"]
+UNHIDES = ["free", "b/a"]
+MOVES = [
+    *("mv -T {0} {1}", "mv {0} free", "ln {0} {1}", "cp -a {0} {1}", "rm -rf {0}", "mkdir -p {0}"),
+    *(
+        "ln -sfnr {0} {1}",
+        "rm -f {0}; ln -sr {1} {0}",
+        "echo > {0}",
+        "chmod 0 {0}",
+        "chmod 100 {0}",
+    ),
+    *("chmod 600 {0}", "git add -f {0}", "git add -Af; git commit -m x", "git stash -u"),
+    *("git clean -fdx", "git checkout -f HEAD -- .", "git mv {0} {1}", "git init {0}"),
+    *("echo gitdir: $PWD/.git > {0}/.git", "rm -f .git/index"),
+]
+LOOK = "chmod -R u+rwX .; find . -type f -exec cat {} +; git cat-file --batch-all-objects --batch"
+
+
+def any_path(dice):
+    return "/".join(dice.choices(NAMES, k=dice.randint(1, 3)))
+
+
+def any_move(dice, real):
+    return dice.choice(MOVES).format(*dice.choices([*real, any_path(dice), any_path(dice)], k=2))
+
+
+def grow(top, dice):
+    made = []
+    for _ in range(14):
+        path = top / any_path(dice)
+        with suppress(OSError):
+            if path.resolve() == path and not os.path.lexists(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if made and dice.random() < 0.3:
+                    target = dice.choice([(end := dice.choice(made)), end.parent])
+                    if target != top and not path.is_relative_to(target):
+                        path.symlink_to(os.path.relpath(target, path.parent))
+                else:
+                    path.write_text("public")
+                    made.append(path)
+
+
+def files_to_hide(me, hide, unhide):
+    """By another way than the product's: each whole path against each rule."""
+
+    def meets(path, rules):
+        anchored = [
+            rule.replace("~", str(me.home)) if "~" in rule else f"/**/{rule}" for rule in rules
+        ]
+        patterns = [rule.rstrip("/") + tail for rule in anchored for tail in ("", "/**")]
+        return glob.globmatch(str(path), patterns, flags=glob.GLOBSTAR | glob.DOTGLOB)
+
+    entries = [path for path in me.project.rglob("*") if ".git" not in path.parts]
+    ends = [path.resolve() for path in entries if meets(path, hide) and not meets(path, unhide)]
+    plain = (path for path in entries if path.is_file() and not path.is_symlink())
+    return [p for p in plain if not meets(p, unhide) and any(map(p.is_relative_to, ends))]
+
+
+def trial(me, dice):
+    """How many secrets were kept from three boxes in a row."""
+    me.project.mkdir()
+    grow(me.project, dice)
+    if dice.random() < 0.6:
+        me.commit_project()
+        grow(me.project, dice)
+    hide, unhide = dice.sample(HIDES, dice.randint(1, 3)), dice.sample(UNHIDES, dice.randint(0, 1))
+    me.policy(tomli_w.dumps({"box": {"hide": hide, "unhide": unhide}}))
+    secrets = files_to_hide(me, hide, unhide)
+    for path in secrets:
+        path.write_text(MARKER)
+    before = [path.stat().st_ctime_ns for path in secrets]
+
+    real = [str(path.relative_to(me.project)) for path in me.project.rglob("*")]
+    real = sorted(name for name in real if ".git" not in name)
+    for moves in (25, 25, 0):
+        script = [LOOK, *(any_move(dice, real) for _ in range(moves)), "true"]
+        done = me.mintask("exec", "--no-network", "bash", "-c", "\n".join(script))
+        assert MARKER not in done.stdout + done.stderr, (hide, unhide, script)
+
+    me.call("find", "-type", "d", "-exec", "chmod", "u+rwx", "{}", ";")
+    assert [path.stat().st_ctime_ns for path in secrets] == before
+    me.call("rm", "-rf", me.project, cwd="/")
+    return len(secrets)
+
+
+def test_no_tree_rule_or_move_brings_a_marker_out(me, dice, length):
+    me.project.rmdir()
+    assert sum(trial(me, dice) for _ in range(length(6, 300))) > 6
+
+
+def test_the_look_finds_a_marker_that_is_not_hidden(me):
+    me.make({"./a/b": MARKER})
+    me.path("./a").chmod(0)
+    me.policy("[box]\nhide = []")
+    assert MARKER in me.mintask("exec", "bash", "-c", LOOK, code=None).stdout
+
+
+def test_a_box_that_keeps_moving_things_gives_a_starting_box_nothing(me, length):
+    me.make({"./a/b/.env": MARKER, "./a/real": MARKER, "./c/.env": Link("../a/real")})
+    moves = (
+        "for n in a/b a c/.env c a/real; do mv $n free; mv free $n; chmod 0 $n; chmod 700 $n; done"
+    )
+    mover = me.spawn("exec", "bash", "-c", f"echo; while :; do {moves}; done 2>/dev/null")
+    mover.stdout.readline()
+    for _ in range(length(5, 200)):
+        assert MARKER not in me.mintask("exec", "bash", "-c", LOOK, code=None).stdout
+    mover.terminate()
+    mover.wait()
+    me.call("find", "-type", "d", "-exec", "chmod", "u+rwx", "{}", ";")
+
+
+@pytest.mark.parametrize("other", ["file", "folder", "link"])
+def test_a_secret_swapped_as_a_box_starts_is_masked_or_the_run_is_refused(me, length, other):
+    spare = {"file": {"./b.pem": MARKER}, "folder": {"./b.pem/in": MARKER}}
+    me.make({"./a.pem": MARKER} | spare.get(other, {"./b.pem": Link("a.pem")}))
+    # A mask that the host has moved takes a moment to come back.
+    script = "echo; read; sleep 0.2; cat *.pem *.pem/*"
+    for _ in range(length(2, 100)):
+        with swapping(me.path("./a.pem"), me.path("./b.pem")):
+            client = me.spawn("exec", "bash", "-c", script, stdin=subprocess.PIPE)
+            started = client.stdout.readline()
+        out, said = client.communicate("\n")
+        assert MARKER not in out
+        assert started or (client.returncode in (77, 125) and ".pem" in said), said
+
+
+def test_a_session_gets_no_secret_that_is_swapped_as_it_is_copied(me, length):
+    me.make({"./a.pem": MARKER, "./b.pem/in": MARKER})
+    me.policy('[box]\nhide = ["*.pem"]')
+    with swapping(me.path("./a.pem"), me.path("./b.pem")):
+        for number in range(length(4, 100)):
+            assert me.mintask("session", "create", f"s{number}", code=None).returncode in (0, 77)
+    copied = filter(Path.is_file, me.state.rglob("*"))
+    assert [path for path in copied if MARKER.encode() in path.read_bytes()] == []
