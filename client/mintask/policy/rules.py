@@ -146,14 +146,20 @@ class Rules:
             # So do a hide and an unhide.
             prefix = patterns.fixed_prefix(segments)
             yield (*segments, ANY_DEPTH)
-            if (on_disk := self._on_disk(prefix)) != prefix:
+            if (on_disk := self._on_disk(prefix, rule)) != prefix:
                 yield (*on_disk, *segments[len(prefix) :], ANY_DEPTH)
 
-    def _on_disk(self, names: list[str]) -> list[str]:
+    def _on_disk(self, names: list[str], rule: Rule) -> list[str]:
+        read_link = self._link_of_the_users if rule.kind == "unhide" else self._read_link
         try:
-            return paths.segments(links.resolve(paths.join(names), self._read_link).path)
+            return paths.segments(links.resolve(paths.join(names), read_link).path)
         except links.Unfollowable:
             return names
+
+    def _link_of_the_users(self, path: str) -> str | None:
+        """A box could aim a link at a secret to unhide it, but not one in the home or above it."""
+        is_out_of_reach = protected.holds_home(os.path.dirname(path), self.homes)
+        return self._read_link(path) if is_out_of_reach else None
 
 
 def _variable(of_task: Callable[[str], str | None] | None, name: str) -> str:
