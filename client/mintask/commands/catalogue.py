@@ -55,9 +55,9 @@ class Catalogue:
 
     def in_order(self, last: Step) -> list[Step]:
         """A task, after all that it depends on."""
-        return order.in_order(last, self._dependency)
+        return order.in_order(last, self.dependency)
 
-    def _dependency(self, file: TaskFile, name: str) -> tuple[TaskFile, str] | None:
+    def dependency(self, file: TaskFile, name: str) -> tuple[TaskFile, str] | None:
         if file.author is Author.USER:
             return self.find(name)
         return order.in_the_same_file(file, name)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from mintask.commands import scope
 from mintask.commands.catalogue import Catalogue
+from mintask.commands.needs import Needs
 from mintask.commands.places import project_root
 from mintask.gate import denied
 from mintask.gate.case import Case
@@ -16,29 +17,38 @@ from mintask.gate.secrets import Searches
 from mintask.ui import checklist, console
 from mintask.ui.approval import distinct, showing_walks
 from mintask.ui.checklist import Checked, Checklist
-from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.errors import REFUSED, Failure
 from mintask_shared.tasks.options import Options
 
 
 def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
     root = project_root(flags)
     rules, catalogue = scope.rules_for(root), Catalogue(root)
+    needs = Needs(catalogue, tasks or catalogue.names)
     with showing_walks() as progress:
         whole = Gate(rules, progress)
         # The project is searched for secrets once, and not again for each task.
         any_box = _judged(None, whole, partial(Case.of_shell, root))
         gate = Gate(rules, progress, Searches(rules, ("patch", "seed")))
-        checked = _tasks(catalogue, tasks, gate)
-        command = None if tasks else _judged("exec", whole, partial(Case.of_command, root))
+        checked = _tasks(needs, gate, any_box)
+        command = None
+        if not tasks:
+            command = _judged("exec", whole, partial(Case.of_command, root))
+            if (file := catalogue.projects) and file.has_session:
+                checked.append(_judged(None, whole, partial(Case.of_setup, root, file)))
     is_fit = whole.project(root).cause != "holds-home"
     found = Checklist(
         root=root,
-        tasks=[_within(any_box, each) for each in checked],
+        tasks=checked,
         any_box=any_box,
         command=command,
         is_about_exec=not tasks and catalogue.projects is None,
         denied=denied.in_project(root, rules) if is_fit else DeniedFiles({}, is_complete=False),
     )
+    for each in sorted(needs.files if tasks else catalogue.files, key=lambda f: f.author.value):
+        console.say(*each.warnings)
+    console.say(*(warning for step in needs.steps.values() for warning in step.task.warnings))
+    console.say(*distinct([w for c in checked if c.judgement for w in c.judgement.warnings]))
     if json:
         console.out_json(checklist.as_json(found))
     else:
@@ -48,37 +58,27 @@ def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
     return found.code
 
 
-def _tasks(catalogue: Catalogue, names: Sequence[str], gate: Gate) -> list[Checked]:
-    named = list(dict.fromkeys(names))
-    for file in {found[0]: None for n in named if (found := catalogue.find(n))} or catalogue.files:
-        console.say(*file.warnings)
-        file.afford(len(named or file.names))
-    checked = [
-        _judged(name, gate, partial(_case_of, name, catalogue)) for name in named or catalogue.names
-    ]
-    if not named and (file_ := catalogue.projects) and file_.has_session:
-        checked.append(_judged(None, gate, partial(Case.of_setup, file_.root, file_)))
-    return checked
+def _tasks(needs: Needs, gate: Gate, any_box: Checked) -> list[Checked]:
+    checked = {name: Checked(name, failure=failure) for name, failure in needs.faults.items()}
+    for name in (name for name in needs.in_order if name not in checked):
+        step = needs.steps[name]
+        own = _judged(name, gate, partial(Case.of_task, step.task, step.file))
+        stopped = next((checked[n] for n in needs.direct[name] if checked[n].code), None)
+        common = None if step.task.action == "echo" else any_box.failure
+        checked[name] = replace(own, failure=own.failure or common or _after(name, stopped))
+    return [checked[name] for name in needs.names]
 
 
-def _case_of(name: str, catalogue: Catalogue) -> Case:
-    step = catalogue.step(name)
-    console.say(*step.task.warnings)
-    return Case.of_task(step.task, step.file)
+def _after(name: str, needed: Checked | None) -> Failure | None:
+    if needed is None:
+        return None
+    state = "would be refused" if needed.code == REFUSED else "cannot be checked"
+    cause = f'it depends on "{needed.name}", which {state}'
+    return Failure.of(needed.code, f'task "{name}"', cause, "settle that one first")
 
 
 def _judged(name: str | None, gate: Gate, case: Callable[[], Case]) -> Checked:
     try:
-        judgement = gate.judge(case())
+        return Checked(name, gate.judge(case()))
     except Failure as failure:
-        if failure.code == USAGE:
-            raise
         return Checked(name, failure=failure)
-    console.say(*judgement.warnings)
-    return Checked(name, judgement)
-
-
-def _within(any_box: Checked, task: Checked) -> Checked:
-    """What stops every box of the project stops this task too."""
-    needs_a_search = task.judgement and task.judgement.case.makes != "text"
-    return replace(task, failure=any_box.failure) if needs_a_search else task

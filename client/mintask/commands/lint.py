@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from mintask.commands import scope
+from mintask.commands.places import project_root
 from mintask.gate import denied, pins, steps, survey
 from mintask.gate.decision import Decision
 from mintask.gate.hiding import secrets_in
@@ -23,6 +23,7 @@ from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Failure, Problem
 from mintask_shared.base.text import shell_line
 from mintask_shared.fs import keys
+from mintask_shared.fs.protected import holds_home
 from mintask_shared.tasks.declarations import is_variable_name
 from mintask_shared.tasks.options import Options
 
@@ -31,7 +32,7 @@ _MOST_NAMED = 10
 
 def check_policy(flags: Options) -> int:
     loaded = schema.load(places.policy_file())
-    warnings = warnings_about(loaded, places.home(), scope.project_at_hand(flags))
+    warnings = warnings_about(loaded, places.home(), project_root(flags))
     console.say(*warnings)
     if loaded.document is None:
         console.out(f"There is no policy at {loaded.path}; `mintask policy init` starts one.\n")
@@ -49,7 +50,7 @@ def warnings_about(loaded: Policy, home: str, root: str | None = None) -> list[P
     for section in loaded.sections:
         own = top if section.project is None else Layer(_alone(section, gate.rules))
         found += _in_section(section, own, [own] if own is top else [own, top], gate)
-    if root:
+    if root and not holds_home(root, gate.rules.homes):
         found += _in_project(root, Rules(loaded, home, root), gate)
     return found
 

@@ -56,7 +56,7 @@ class Case(Struct, frozen=True, kw_only=True):
             asker="user's task" if is_the_users else "project",
             patches=task.patches,
             variables=task.variables if gets_a_box else (),
-            task_variables=task.variables,
+            task_variables=None if is_the_users else task.variables,
             network=task.network if gets_a_box else TaskNetwork(),
             review=task.review and is_the_users,
         )

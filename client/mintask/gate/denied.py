@@ -25,7 +25,7 @@ class DeniedFiles(Struct, frozen=True):
 
 
 def in_project(root: str, rules: Rules) -> DeniedFiles:
-    if not rules.deny.patterns:
+    if not rules.deny.after(root).alive:
         return DeniedFiles({}, is_complete=True)
     found = list(survey.walk(survey.look(root), rules.deny, rules.walk_limit, follow_links=False))
     named = {finding.entry: finding.rule for finding in found if finding.rule}

@@ -40,6 +40,7 @@ class Gate:
         self._progress = progress
         self._searches = searches or Searches(rules)
         self.ways = pins.Ways(rules.policy, rules.home)
+        self.project = cache(self._decide_project)
         self._walk = cache(self._first_finding)
         self._repositories = cache(self._find_repositories)
 
@@ -94,7 +95,7 @@ class Gate:
     def box_paths(self) -> list[Decision]:
         return list(map(self._box_path, self.rules.listed("box", "read_only")))
 
-    def project(self, root: str) -> Decision:
+    def _decide_project(self, root: str) -> Decision:
         ask = Ask(role="project", key=root, kind=Kind.FOLDER, access=Access.READ_WRITE)
         return steps.decide_unwalked(ask, survey.look(root), self.rules, self.protected)
 

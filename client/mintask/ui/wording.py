@@ -33,7 +33,7 @@ def for_this_project(rules: Rules) -> tuple[str, ...]:
     if rules.project is None:
         return ()
     is_at_hand = project.root_of(os.path.realpath("/proc/self/cwd"), rules.home) == rules.project
-    return ("--project",) if is_at_hand else ("--project", "-C", rules.abbreviate(rules.project))
+    return ("--project",) if is_at_hand else ("--project", "-C", rules.project)
 
 
 def word(decision: Decision, rules: Rules) -> Wording:
