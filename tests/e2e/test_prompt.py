@@ -125,3 +125,29 @@ def test_one_answer_neither_repeats_nor_undoes_another(me):
     screen = me.screen("run", "job").expect("(1 of 2)").send("y\n").expect("(2 of 2)").send("s\n")
     assert screen.expect("real  work").exit_code() == 0
     assert me.screen("run", "job").expect("(1 of 2)").send("s\n").exit_code() == 0
+
+
+def test_a_host_and_a_port_are_asked_about_with_the_answers_that_can_hold(me):
+    me.job(network={"hosts": ["api.test"], "publish": [3000]})
+    screen = me.screen("run", "--network", "filtered", "job").expect("[y/p/a/s/i/N]: ").send("p\n")
+    assert screen.expect("[y/p/a/N]: ").send("s\n").expect("Type one").send("\n").exit_code() == 77
+    assert '"api.test"' in me.policy_path.read_text()
+
+
+def test_what_two_tasks_of_one_run_ask_for_is_one_question(me):
+    wants = {"bash": "ls ~/data", "patch": {"dir": {"~/data": "ro"}}}
+    me.tasks(first=wants, job={**wants, "depends": ["first"]})
+    screen = me.screen("run", "job").expect(CUE).send("y\n")
+    assert screen.exit_code() == 0
+    assert screen.text.count(CUE) == 1
+
+
+def test_a_session_keeps_a_variable_that_was_approved_once_until_a_rule_is_against_it(me):
+    me.tasks("[session.vars]\nONCE = { inherit = true }\nRULED = { inherit = true }")
+    screen = me.screen("session", "create", "box", env={"ONCE": "a", "RULED": "b"})
+    assert screen.expect(CUE).send("y\n").expect(CUE).send("p\n").exit_code() == 0
+    me.mintask("policy", "remove", "--project", "--var", "RULED")
+    assert me.in_session("echo $ONCE $RULED").stdout == "a\n"
+    me.mintask("policy", "ignore", "--var", "ONCE")
+    assert me.in_session("echo $ONCE $RULED").stdout == "\n"
+    assert b"ONCE" not in (me.state / "sessions/box/state.json").read_bytes()

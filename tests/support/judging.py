@@ -2,12 +2,16 @@
 
 from mintask.gate.case import Case
 from mintask.gate.judging import Gate
+from mintask.gate.typed import Typed
 from mintask.policy import schema
 from mintask.policy.rules import Rules
 from mintask.ui.wording import word
 from mintask_shared.base.modes import Access, Kind
+from mintask_shared.protocol import verdict
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.tasks.task import Patch
+from mintask_shared.tasks.taskfile import Author, TaskFile
+from mintask_shared.toml.tomlfile import Document
 
 
 def judge(me, case):
@@ -46,3 +50,19 @@ def summary(decision, judged):
         return decision.outcome
     assert wording.fix
     return "denied" if decision.cause == "rules" else decision.cause
+
+
+def case_of(me, text, *, author=Author.PROJECT, session=None, **typed):
+    """The case of a task with these lines, and with these options typed."""
+    action = "" if "echo =" in text else 'exec = "true"'
+    document = Document("minimal.toml", f"[tasks.t]\n{action}\n{text}".encode())
+    file = TaskFile(str(me.project), document, author)
+    return Case.of_task(file.task("t"), file, Typed.read(str(me.project), **typed), session)
+
+
+def outcomes(judged, *roles):
+    return [summary(decision, judged) for decision in judged.on(*roles)]
+
+
+def verdict_of(judged):
+    return verdict.decode(judged.verdict())

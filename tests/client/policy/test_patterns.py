@@ -155,3 +155,22 @@ def test_a_pattern_that_would_not_do_what_it_says_is_an_error(kind, text, cause,
     with pytest.raises(Failure, match=cause) as caught:
         compiled(kind, text)
     assert caught.value.code == 78
+
+
+@given(st.lists(PATTERN, min_size=2, max_size=4))
+def test_many_patterns_answer_as_the_first_that_matches_alone(texts):
+    together, alone = compiled("allow", *texts), [compiled("allow", text) for text in texts]
+    for path in PATHS[:60]:
+        state, states = together.after(path), [matcher.after(path) for matcher in alone]
+        assert state.matched == next((each.matched for each in states if each.matched), None)
+        assert bool(state.alive) == any(each.alive for each in states)
+
+
+def test_a_deny_starts_in_each_folder_above_its_fixed_prefix():
+    deny = compiled("deny", "/*/x", "/none/such/*/key", "/none/such/other")
+    found = [deny.starting_in(path) for path in ("/none", "/none/such/other", "/none/such/a", "/x")]
+    assert [each and each.rule.text for each in found] == [
+        *("/none/such/*/key", "/none/such/other"),
+        *(None, None),
+    ]
+    assert compiled("deny").starting_in("/") is None

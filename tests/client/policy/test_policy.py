@@ -79,3 +79,77 @@ def test_a_projects_table_counts_for_it_alone_and_never_outranks_a_deny(me):
         100_000,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ('network = { mode = "filterd" }', 'nearest is "filtered"'),
+        ('network.allow = "https://example.org/a"', 'write "example.org"'),
+        ('network.allow = "localhost"', "localhost:5432"),
+        ('network.deny = "example.org"', 'mode = "filtered"'),
+        ('network = { mode = "open", deny = "example.org" }', 'mode = "filtered"'),
+        ('projects."~/x".network.deny = "example.org"', 'mode = "filtered"'),
+        ("network.publish = [0]", "1 to 65535"),
+        ('network.publish = ["3000"]', "whole number"),
+        ('network.hosts = ["example.org"]', "no such key"),
+        ('box.review = "yes"', "true or false"),
+    ],
+)
+def test_a_network_or_box_setting_that_cannot_work_is_an_error(me, text, hint):
+    me.policy(text)
+    assert hint in fault(me)
+
+
+def rules_in(me, name):
+    return Rules(schema.load(str(me.policy_path)), str(me.home), str(me.path(name)))
+
+
+def test_a_projects_settings_replace_those_for_all(me):
+    me.policy(
+        'network.deny = []\nbox.review = true\n[projects."~/a"]\n'
+        'network = { mode = "none", deny = "localhost" }\n'
+        "box = { review = false, git_identity = true }"
+    )
+    here, elsewhere = rules_in(me, "~/a"), rules_in(me, "~/b")
+    assert (here.network_mode.value, here.review, here.git_identity) == ("none", False, True)
+    assert (elsewhere.network_mode, elsewhere.review, elsewhere.git_identity) == (None, True, None)
+
+
+def test_only_hiding_reaches_a_project_inside_another(me):
+    me.policy('[projects."~/a"]\npatches.allow = "/x"\nbox = { hide = "key", unhide = "k.pub" }')
+    kinds = [
+        [rule.kind for section in rules_in(me, name).sections for rule in section.rules]
+        for name in ("~/a", "~/a/inner", "~/ab")
+    ]
+    assert kinds == [["allow", "hide", "unhide"], ["hide", "unhide"], []]
+
+
+def test_a_rule_for_a_project_joins_the_table_that_it_has(me):
+    me.make({"~/alias": Link("a")})
+    me.policy('[projects."~/alias"]')
+    loaded = schema.load(str(me.policy_path))
+    found = [loaded.project_key(str(me.path(name)), str(me.home)) for name in ("~/a", "~/a/b")]
+    assert found == ["~/alias", "~/a/b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('box.unhide = "x"', False),
+        ('box.hide = "x"', True),
+        ("box.hide = []", True),
+        ('projects."~/a/b".box.hide = "x"', False),
+        ('projects."~/a/b".box.hide = []', True),
+        ('projects."~/a".box.hide = []', False),
+    ],
+)
+def test_a_projects_own_hide_adds_to_the_usual_secrets(me, text, expected):
+    me.policy(text)
+    assert rules_in(me, "~/a/b").replaces_usual_secrets == expected
+
+
+def test_a_deny_whose_prefix_is_a_loop_counts_as_written(me):
+    me.make({"~/loop": Link("loop")})
+    me.policy(deny="~/loop/x")
+    assert rules_in(me, "~/a").for_path(f"{me.home}/loop/x", True).kind == "deny"

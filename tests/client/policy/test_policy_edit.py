@@ -1,11 +1,13 @@
 import os
 
 import pytest
+import tomli
 
 from mintask.policy import editing, schema
-from mintask.policy.schema import Rule
+from mintask.policy.schema import Rule, Setting
 from mintask.ui import saving
 from mintask_shared.base.errors import Failure
+from mintask_shared.toml import tomlfile
 from tests.support.account import Link
 
 NEW = [
@@ -95,3 +97,60 @@ def test_a_layout_that_cannot_be_kept_is_left_alone(me):
     with pytest.raises(OSError, match="rearranging"):
         editing.save(str(me.policy_path), NEW[-1:])
     assert me.policy_path.read_text() == layout
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["# note", "[box] # note\ngit_identity = false\n", "network.publish = 80 # note\n"],
+)
+def test_settings_and_ports_keep_their_types(me, layout):
+    me.policy(layout)
+    wanted = [Setting("box", "git_identity", True), Rule("network", "publish", "3000")]
+    wanted.append(Setting("network", "mode", "none", "~/a"))
+    editing.save(str(me.policy_path), wanted)
+    saved = tomli.loads(text := me.policy_path.read_text())
+    assert saved["box"]["git_identity"] is True and saved["network"]["publish"][-1] == 3000
+    assert saved["projects"] == {"~/a": {"network": {"mode": "none"}}}
+    assert "# note" in text
+    assert list(map(str, wanted)) == [
+        "[box] git_identity = true",
+        "[network] publish 3000",
+        '[projects."~/a".network] mode = "none"',
+    ]
+
+
+def test_saving_what_is_there_leaves_the_file_as_it_is(me):
+    me.policy(allow="/a")
+    before = me.policy_path.stat().st_ino
+    editing.save(str(me.policy_path), [Rule("patches", "allow", "/a")])
+    assert me.policy_path.stat().st_ino == before
+
+
+@pytest.mark.parametrize(
+    ("layout", "left"),
+    [
+        ('[patches] # note\nallow = "/a"\n', {"patches": {}}),
+        ('patches.allow = ["/a", "/b", "/a"] # note\n', {"patches": {"allow": ["/b"]}}),
+        ('[patches]\nallow = [\n  "/b",  # note\n  "/a",\n]\n', {"patches": {"allow": ["/b"]}}),
+        ('# note\n[box]\nhide = ["/a"]\nunhide = ["/a"]\n', {"box": {"unhide": []}}),
+    ],
+)
+def test_removing_takes_out_that_rule_alone_and_leaves_no_empty_hide(me, layout, left):
+    me.policy(layout)
+    unwanted = [rule for rule in schema.load(str(me.policy_path)).rules if rule.text == "/a"]
+    editing.remove(str(me.policy_path), unwanted)
+    assert tomli.loads(text := me.policy_path.read_text()) == left
+    assert "# note" in text
+
+
+def test_a_policy_is_never_saved_past_its_limit(me, monkeypatch):
+    monkeypatch.setattr(tomlfile, "SIZE_LIMIT", 100)
+    with pytest.raises(OSError, match="1 MiB"):
+        editing.save(str(me.policy_path), [Rule("patches", "allow", "/" + "a" * 100)])
+
+
+def test_a_first_policy_replaces_none(me):
+    editing.create(str(me.policy_path), "# first")
+    with pytest.raises(FileExistsError):
+        editing.create(str(me.policy_path), "# second")
+    assert me.policy_path.read_text() == "# first"
