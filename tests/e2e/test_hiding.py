@@ -116,6 +116,17 @@ def test_a_session_neither_receives_a_secret_nor_brings_a_change_to_one(checkout
     assert checkout.path("./code").read_text() == "two\n"
 
 
+def test_a_project_cannot_have_a_secret_copied_into_a_sessions_home(checkout):
+    checkout.make({"~/tool/a.key": SECRET, "~/tool/plain": "plain\n", "~/own.key": "own\n"})
+    sources = [".env", "a/set.key", "link.key", "vault", "vault/token", "~/tool", "~/tool/*"]
+    seeds = (f'{{source="{s}", dest="in/{n}"}}' for n, s in enumerate([*sources, "~/own.key"]))
+    checkout.tasks(f"[session]\npatches = [{', '.join(seeds)}]")
+    checkout.policy('[patches]\nallow = "~/**"\n[box]\nhide = [".env", "*.key", "vault/"]')
+    checkout.session()
+    found = checkout.in_session("grep -rh . ~/in").stdout.split()
+    assert sorted(found) == ["own", "plain", "plain", "read", "sample"]
+
+
 def test_a_patched_folder_and_a_box_folder_are_masked_on_every_lane(me):
     me.make({"data/id.pem": SECRET, "data/f": "x", "~/.tool/login": SECRET, "~/.tool/z.pem": "y"})
     me.make({"alias": Link("data")})

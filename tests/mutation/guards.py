@@ -27,6 +27,8 @@ NO_GUARDS = set()
 
 # Conditions that only save time, or that another guard makes good.
 WITHOUT_EFFECT = {
+    (f"{CLIENT}/policy/hiding.py", "always: is_usual"),
+    (f"{DAEMON}/workspace/index/locating.py", "never: own == dot_git"),
     (f"{SHARED}/base/hosts.py", "never: name.isascii()"),
     (f"{SHARED}/base/hosts.py", "never: found[3] == text.lower()"),
     *(

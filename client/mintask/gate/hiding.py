@@ -33,8 +33,12 @@ def search(
     walked: Sequence[Sight] = (),
     unwalked: Sequence[Sight] = (),
     named: Collection[str] = (),
+    copied: Sequence[Sight] = (),
+    matched: Sequence[Sight] = (),
     limit: int,
 ) -> Secrets:
+    """`named` files are spared. Those that a session takes are not: `copied` ones stay hidden
+    wherever the search finds them, and ones that a wildcard `matched` meet the rules as well."""
     if not hiding:
         return Secrets()
     named = {*named, *(sight.forms[-1] for sight in unwalked if sight.kind == "file")}
@@ -61,8 +65,10 @@ def search(
         raise Failure.of(REFUSED, f"cannot search {top}", cause, "make it readable with chmod")
     whole = {path for path, is_file in found.hidden.items() if not is_file}
     # A patch may be mounted away from the hidden folder that holds it, so it keeps its own mask.
-    kept = sorted({*_outside(whole, found.hidden), *whole.intersection(roots)} - named)
-    hidden = tuple(Hidden(path, found.hidden[path]) for path in kept)
+    kept = {*_outside(whole, found.hidden), *whole.intersection(roots)}
+    taken = {sight.forms[-1] for sight in (*copied, *matched)}
+    kept |= taken.difference(_outside(whole, taken)) | _hidden_by_name(hiding, matched)
+    hidden = tuple(Hidden(path, path not in whole) for path in sorted(kept - named))
     pins = tuple(path for path in _outside(whole, found.pins) if path not in found.hidden)
     _check_count(hidden, pins, roots)
     return Secrets(hidden, pins)
@@ -71,6 +77,13 @@ def search(
 def secrets_in(project: str, rules: Rules, *, by_default: bool) -> Secrets:
     hiding = Hiding.of(rules, by_default=by_default)
     return search(hiding, project=survey.look(project), limit=rules.walk_limit)
+
+
+def _hidden_by_name(hiding: Hiding, files: Sequence[Sight]) -> set[str]:
+    if not files:
+        return set()
+    matcher = hiding.beneath("/")
+    return {f.forms[-1] for f in files if any(hides(matcher.after(form)) for form in f.forms)}
 
 
 def _apart_from(project: str, sights: Sequence[Sight]) -> list[Sight]:

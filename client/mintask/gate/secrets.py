@@ -1,6 +1,6 @@
 """Which folders of a case are searched for what to hide."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from mintask.gate.case import Case
 from mintask.gate.decision import Decision, Role
 from mintask.gate.survey import Sight
 from mintask.policy.rules import Rules
+from mintask_shared.fs import keys
 from mintask_shared.protocol.verdict import Hidden
 
 if TYPE_CHECKING:
@@ -35,23 +36,30 @@ class Searches:
             for d in decisions
             if d.ask.role in self._roles and d.is_in_the_running and d.resolved
         )
-        return self._search(self._hiding(case.is_strict, typed.hide, typed.unhide), given)
+        spelled_out = frozenset(keys.expand(seed.key, self._rules.home) for seed in case.seeds)
+        hiding = self._hiding(case.is_strict, typed.hide, typed.unhide)
+        return self._search(hiding, given, spelled_out)
 
     def _compile(self, is_strict: bool, hide: Sequence[str], unhide: Sequence[str]) -> "Hiding":
         from mintask.policy.hiding import Hiding
 
         return Hiding.of(self._rules, by_default=is_strict, hide=hide, unhide=unhide)
 
-    def _run(self, hiding: "Hiding", given: Sequence[tuple[Role, Sight]]) -> _Found:
+    def _run(
+        self, hiding: "Hiding", given: Sequence[tuple[Role, Sight]], spelled_out: Collection[str]
+    ) -> _Found:
         from mintask.gate.hiding import search
 
-        declared = [sight for role, sight in given if role in ("patch", "seed")]
+        files = [(role, sight) for role, sight in given if sight.kind == "file"]
+        seeds = [sight for role, sight in files if role == "seed"]
         secrets = search(
             hiding,
             project=next((sight for role, sight in given if role == "project"), None),
-            walked=declared,
+            walked=[sight for role, sight in given if role in ("patch", "seed")],
             unwalked=[sight for role, sight in given if role == "box"],
-            named=[sight.forms[-1] for sight in declared if sight.kind == "file"],
+            named=[sight.forms[-1] for role, sight in files if role == "patch"],
+            copied=[sight for sight in seeds if sight.declared in spelled_out],
+            matched=[sight for sight in seeds if sight.declared not in spelled_out],
             limit=self._rules.walk_limit,
         )
         return secrets.hidden, secrets.pins

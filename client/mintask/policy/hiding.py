@@ -98,7 +98,7 @@ class Hiding:
     @cached_property
     def in_git(self) -> Matcher:
         """Only a rule that names .git applies there. `logs/` is not meant for git's own."""
-        return Matcher(p for p in self.patterns if ".git" in p.segments or p.rule is _NAMED)
+        return Matcher(p for p in self.patterns if ".git" in p.segments)
 
     @cached_property
     def plain_names(self) -> list[str]:

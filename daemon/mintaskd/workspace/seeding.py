@@ -60,6 +60,11 @@ class Seeding:
     def _plant(self, approved: Approved, destination: Sequence[str], home: int) -> None:
         source = approved.source
         assert source  # Only what is writable may be missing.
+        if whole := next(
+            (h for h in self._approval.hidden if h.path == approved.on_the_host), None
+        ):
+            masked.write(home, destination, whole, self._stand_in(whole))
+            return
         way = destination[:-1] if source.kind is Kind.FILE else destination
         with closing(nofollow.open_folder(home, *way, shown="~", create=True)) as folder:
             if source.kind is Kind.FILE:

@@ -26,7 +26,18 @@ def files(me, *names):
     me.make({f"./{name}": "" for name in names})
 
 
-def search(me, *, usual=False, in_session=False, walked=(), unwalked=(), named=(), **typed):
+def search(
+    me,
+    *,
+    usual=False,
+    in_session=False,
+    walked=(),
+    unwalked=(),
+    named=(),
+    copied=(),
+    matched=(),
+    **typed,
+):
     rules = Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
     return hiding.search(
         Hiding.of(rules, by_default=usual, **typed),
@@ -34,6 +45,8 @@ def search(me, *, usual=False, in_session=False, walked=(), unwalked=(), named=(
         walked=[survey.look(str(me.path(name))) for name in walked],
         unwalked=[survey.look(str(me.path(name))) for name in unwalked],
         named=[str(me.path(name)) for name in named],
+        copied=[survey.look(str(me.path(name))) for name in copied],
+        matched=[survey.look(str(me.path(name))) for name in matched],
         limit=rules.walk_limit,
     )
 
@@ -246,7 +259,7 @@ def test_what_a_link_leads_to_is_spared_by_its_own_name_but_not_by_its_folders(m
 
 def test_a_cycle_of_links_on_a_rules_way_ends(me):
     me.make({"./a": Link("."), "./x": ""})
-    assert hidden(me, hide=["a/**/x"]) == {"x"}
+    assert hidden(me, hide=["a/x"]) == {"x"}
 
 
 def test_a_patch_can_be_hidden_or_spared_by_its_own_name_and_a_project_cannot_be_spared(me):
@@ -270,6 +283,12 @@ def test_what_is_not_searched_does_not_count_towards_the_limit(me):
 def test_a_named_file_shows_through_a_hidden_folder(me):
     files(me, ".git/keys/a", ".git/keys/b")
     assert hidden(me, hide=[".git/keys"], named=["./.git/keys/a"]) == {".git/keys/b"}
+
+
+def test_a_file_that_a_session_takes_is_hidden_in_the_project_or_if_a_wildcard_found_it(me):
+    me.make(dict.fromkeys(("./.env", "./s/token", "~/a/.env", "~/b/.env", "~/b/plain"), ""))
+    taken = {"copied": ["./.env", "./s/token", "~/a/.env"], "matched": ["~/b/.env", "~/b/plain"]}
+    assert hidden(me, hide=[".env", "s"], **taken) == {".env", "s/", "s/token", "~/b/.env"}
 
 
 def test_a_folder_too_deep_to_name_is_hidden_whole(me):

@@ -63,7 +63,7 @@ def masked(
     with closing(nofollow.open_folder(scratch, _FOLDER, create=True)) as top:
         try:
             for path, each in hidden.items():
-                _write(top, paths.segments(path), each, stand_in(each))
+                write(top, paths.segments(path), each, stand_in(each))
             with (
                 Tree(top, host.shown, Side.HOST) as stand_ins,
                 _Masked(host.root, host.shown, stand_ins, frozenset(hidden)) as tree,
@@ -73,7 +73,8 @@ def masked(
             remove(scratch, _FOLDER)
 
 
-def _write(top: int, names: Sequence[str], hidden: Hidden, source: int | None) -> None:
+def write(top: int, names: Sequence[str], hidden: Hidden, source: int | None) -> None:
+    """Put a stand-in at these names."""
     way = names[:-1] if hidden.is_file else names
     with closing(nofollow.open_folder(top, *way, create=True)) as folder:
         if source is not None:
