@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.account import FOLDER, MINTASK, Link, bwrap, snippet_in, wait_until
+from tests.support.account import FOLDER, MINTASK, Link, bwrap, snippet_in
 
 
 def test_a_refusal_the_paste_and_the_run(me):
@@ -44,7 +44,7 @@ def test_the_snippet_says_how_it_fits_the_policy_that_is_there(me):
     me.policy(allow=["$HOME/old"])
     said = me.complaint(77)
     assert "replace your allow under [patches]" in said
-    assert snippet_in(said) == '[patches]\nallow = [\n    "$HOME/old",\n    "~/new",\n]\n\n'
+    assert snippet_in(said) == '[patches]\nallow = ["$HOME/old", "~/new"]\n\n'
     me.policy(ignore=["/x"])
     assert "to the [patches] that you have" in me.complaint(77)
 
@@ -60,7 +60,7 @@ def test_all_refusals_come_together_each_with_its_line(me):
     assert [f"minimal.toml:{line}\n" in said for line in (4, 5, 6)] == [True] * 3
     assert 'deny "~/.ssh/**"' in said
     assert "declare it under patch.file" in said
-    assert snippet_in(said) == '[patches]\nallow = [\n    "~/x",\n]\n\n'
+    assert snippet_in(said) == '[patches]\nallow = ["~/x"]\n\n'
 
 
 def test_an_ignored_patch_gets_one_line_and_is_absent(me):
@@ -259,7 +259,6 @@ def test_a_signal_before_the_task_starts_ends_the_run(me):
     )
     me.job()
     client = me.spawn("run", "job", env=me.environ | {"MINTASK_BWRAP": str(me.path("slow"))})
-    client.stdout.readline()
-    wait_until(lambda: list(me.state.glob("runs/*/state.json")))
+    assert client.stdout.readline() == "slow\n"
     client.terminate()
     assert client.wait(20) in (143, -signal.SIGTERM)

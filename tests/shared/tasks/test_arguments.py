@@ -26,9 +26,7 @@ TASK = TaskFile(
 
 def bind(*words):
     flags = options.Options()
-    left = arguments.take_options(
-        TASK, options.split(["run", "t", *words], flags, *options.RUN)[1:], flags
-    )
+    left = arguments.take_options(TASK, words, flags)
     return arguments.bind(TASK, left), flags
 
 

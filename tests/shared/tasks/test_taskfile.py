@@ -13,7 +13,7 @@ from tests.support.account import FOLDER, Link
 
 def load(me, text):
     me.make({"./minimal.toml": text})
-    return project.find(str(me.project))
+    return project.read_at(str(me.project))
 
 
 def fault(me, text):
@@ -102,7 +102,7 @@ def test_a_fault_names_its_file_line_and_key(me, line, key, hint):
     assert f"error: {key}\n" in message
     assert f"{me.project}/minimal.toml:7\n" in message
     assert hint in message
-    assert project.find(str(me.project)).task("other").action == "bash"
+    assert project.read_at(str(me.project)).task("other").action == "bash"
 
 
 @pytest.mark.parametrize(
@@ -156,20 +156,20 @@ def test_input_past_a_limit_is_refused_by_name(me, text, limit):
 def test_only_a_regular_file_is_read(me, make):
     make(me.project / "minimal.toml")
     with pytest.raises(Failure, match="not a regular file"):
-        project.find(str(me.project))
+        project.read_at(str(me.project))
 
 
 def test_the_nearest_project_is_found_from_anywhere_in_it(me):
     me.make({"~/minimal.toml": "", "./.minimal/minimal.toml": "", "./a/b": FOLDER})
     for start in ("./", "./a/b", "./.minimal"):
-        assert project.find(str(me.path(start))).root == str(me.project)
+        assert project.root_of(str(me.path(start)), str(me.home)) == str(me.project)
 
 
 def test_a_task_file_may_be_a_link_within_its_project(me):
     me.make(
         {"./conf/tasks.toml": '[tasks.t]\necho = ""', "./minimal.toml": Link("conf/tasks.toml")}
     )
-    assert project.find(str(me.project)).names == ["t"]
+    assert project.read_at(str(me.project)).names == ["t"]
 
 
 @pytest.mark.parametrize(
@@ -178,16 +178,16 @@ def test_a_task_file_may_be_a_link_within_its_project(me):
 def test_a_task_file_may_not_be_a_link_that_leads_out(me, name, target):
     me.make({"~/work/minimal.toml": "secret", f"./{name}": Link(target)})
     with pytest.raises(Failure, match="leads out") as caught:
-        project.find(str(me.project))
+        project.read_at(str(me.project))
     assert "secret" not in str(caught.value)
 
 
 def test_a_task_file_above_must_belong_to_the_user(me, monkeypatch):
     me.make({"./minimal.toml": "", "./inner": FOLDER})
     monkeypatch.setattr(os, "getuid", lambda: os.geteuid() + 1)
-    assert project.find(str(me.project)).root == str(me.project)
-    with pytest.raises(Failure, match="another user"):
-        project.find(str(me.project / "inner"))
+    for start in map(str, (me.project, me.project / "inner")):
+        assert project.root_of(start, str(me.home)) == start
+    assert "another user" in str(project.no_task_file(str(me.project / "inner")))
 
 
 @pytest.mark.parametrize("dest", ["/etc/x", "../x", "~/a/../../x", "~", "~/"])

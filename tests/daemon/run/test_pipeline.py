@@ -1,0 +1,160 @@
+"""From a verdict to a real box: what it holds, what it may write, and what the user is told."""
+
+import os
+
+import pytest
+
+from mintask_shared.base import places
+from mintask_shared.base.modes import Access
+from mintask_shared.protocol import wire
+from mintaskd.box import fixtures
+from tests.support.account import FOLDER, Link
+from tests.support.direct import causes, grant, verdict
+from tests.support.in_process import run
+
+KEEP = {"keep_home": True}
+
+
+def writable(me, paths, judged=None, **fields):
+    script = f'for path in {paths}; do touch "$path/made" && echo "${{path/#$HOME/H}}"; done; true'
+    return run(me, script, judged, **fields).output.split()
+
+
+def rw(path, **more):
+    return grant(path, read_only=False, **more)
+
+
+def test_a_box_path_is_read_only_under_every_name_but_a_patch_in_it_is_not(me):
+    me.make({"~/cache/tool/inner": FOLDER, "~/alias": Link("cache")})
+    typed = [rw("~/cache"), rw("~/alias", resolved=f"{me.home}/cache"), rw("~/cache/tool/inner")]
+    judged = verdict(typed=typed, extra=[grant("~/cache/tool")])
+    found = writable(me, "~/cache ~/cache/tool ~/alias/tool ~/cache/tool/inner", judged)
+    assert found == ["H/cache", "H/cache/tool/inner"]
+
+
+def test_what_is_pinned_cannot_be_moved_or_replaced_even_a_link(me):
+    me.make({"./a/b": FOLDER, "./link": Link("a"), "./free": FOLDER})
+    judged = verdict(pin=[f"{me.project}/a/b", f"{me.project}/link"])
+    script = "for name in a a/b link free; do mv -T $name moved && echo $name; done; rm link"
+    assert run(me, script, judged).output == "free\n"
+    assert me.path("./link").is_symlink()
+
+
+@pytest.mark.parametrize("fields", [{"access": Access.READ_ONLY}, {"review": True}])
+def test_a_project_that_is_not_to_change_cannot_be_reached_another_way(me, fields):
+    me.make({"~/alias": Link("work"), "~/repository": FOLDER})
+    judged = verdict(typed=[rw("~/alias", resolved=f"{me.home}/work")], extra=[rw("~/repository")])
+    assert writable(me, "~/alias ~/alias/proj ~/repository", judged, **fields) == ["H/alias"]
+
+
+def test_a_task_cannot_get_round_a_review_by_asking_for_a_part_of_its_project(me):
+    me.make({"./part": FOLDER})
+    me.job("touch part/made", dirs={me.project / "part": "rw"})
+    assert run(me, None, verdict(rw(me.project / "part")), review=True).outcome.code == 0
+    assert not me.path("./part/made").exists()
+
+
+def test_a_run_that_does_not_start_leaves_nothing_that_it_created(me):
+    me.job(dirs={"~/new/one": "rw"})
+    too_long = wire.TaskAction("job", (b"--", *[b"x"] * 9000))
+    assert run(me, None, verdict(rw("~/new/one")), action=too_long).outcome.code == 2
+    me.make({"./secret": Link("elsewhere")})
+    unmaskable = verdict(rw("~/new/one"), hide=[{"path": f"{me.project}/secret", "is_file": True}])
+    assert run(me, None, unmaskable).outcome.code == 77
+    cannot_be_made = verdict(typed=[rw("~/new/one"), rw(f"~/new/two/{'x' * 300}")])
+    assert run(me, "true", cannot_be_made).outcome.code == 77
+    assert not me.path("~/new").exists()
+
+
+@pytest.mark.parametrize("left", ["ln -s /etc ~/.tool", "touch ~/.tool", "mkdir -m 0 ~/.tool"])
+def test_nothing_left_in_the_lasting_home_redirects_or_stops_a_mount(me, left):
+    me.make({"~/.tool/settings": "mine"})
+    run(me, f"{left}; chmod 0 ~", caller=KEEP)
+    judged = verdict(typed=[grant("~/.tool/settings", is_file=True)])
+    assert run(me, "cat ~/.tool/*", judged, caller=KEEP).output == "mine"
+    assert run(me, "ls -A ~/.tool/", caller=KEEP).output == "", "a mount point stayed"
+
+
+def test_no_mode_that_a_box_leaves_locks_its_state(me):
+    me.job("echo x >>/state/n; wc -l </state/n; chmod 0 /state/cache /state", state_key="key")
+    assert [run(me).output for _ in range(2)] == ["1\n", "2\n"]
+
+
+def test_a_state_folder_among_the_systems_is_covered(me, monkeypatch):
+    me.make({"system/other": ""})
+    monkeypatch.setenv("XDG_STATE_HOME", str(me.path("system")))
+    monkeypatch.setattr(places, "SYSTEM_FOLDERS", (*places.SYSTEM_FOLDERS, str(me.path("system"))))
+    assert run(me, f"find {me.path('system')} ! -type d -printf %f").output == "other"
+
+
+def test_a_task_that_asks_for_more_than_last_time_is_named_once(me):
+    def remarks(access="ro", **settings):
+        me.job(dirs={"~/data": access}, **settings)
+        judged = verdict(grant("~/data", read_only=access == "ro"))
+        return " ".join(run(me, None, judged, variables=wire.Variables({"TOKEN": b""})).remarks)
+
+    me.make({"~/data": FOLDER})
+    assert remarks(network=False) == ""
+    more = remarks("rw", env_vars={"TOKEN": {"inherit": True}})
+    assert [new in more for new in ('"rw"', "TOKEN", "the whole network")] == [True] * 3
+    assert remarks("ro", network={"hosts": ["a.example"]}) == "", "that is less"
+    hosts = [f"{number}.example" for number in range(12)]
+    assert remarks(network={"hosts": hosts}).endswith("host 9.example, and 2 more")
+
+
+@pytest.mark.parametrize(
+    ("script", "is_told"),
+    [
+        ("echo >>minimal.toml", True),
+        ("ln -sf /etc/passwd minimal.toml", True),
+        ("mkdir .minimal; mkfifo .minimal/minimal.toml", True),
+        ("cp minimal.toml same; mv same minimal.toml", False),
+    ],
+)
+def test_a_changed_task_file_is_told(me, script, is_told):
+    me.job()
+    assert ("minimal.toml changed" in "".join(run(me, script).outcome.remarks)) == is_told
+
+
+def test_a_filtered_box_has_none_of_the_users_proxies_but_may_name_its_own(me):
+    proxies = {"https_proxy": b"http://users", "no_proxy": b"users"}
+    declared = {"no_proxy": {"inherit": True}, "http_proxy": "http://own"}
+    me.job("echo $https_proxy $no_proxy $http_proxy", env_vars=declared)
+    fields = {"caller": {"environment": proxies, "proxies": proxies}}
+    fields["variables"] = wire.Variables(proxies)
+    assert run(me, **fields).output == "http://users users http://own\n"
+    assert run(me, None, verdict(network={"mode": "filtered"}), **fields).output == "http://own\n"
+
+
+def test_a_box_starts_where_the_user_stands_if_that_is_still_there(me):
+    me.make({"./inner": FOLDER})
+    found = [run(me, "pwd", caller={"folder": name}).output for name in (b"inner", b"gone")]
+    assert found == [f"{me.project}/inner\n", f"{me.project}\n"]
+
+
+def test_a_box_runs_dependencies_and_timeouts_itself_and_judges_all_first(me):
+    tasks = {"a": {"echo": "a"}, "b": {"exec": "echo b", "depends": ["a"], "path": ["bin"]}}
+    tasks["slow"] = {"exec": "sleep 60", "depends": ["b"], "timeout": 0.1}
+    tasks["greedy"] = {"exec": "true", "patch": {"dir": {"/srv": "ro"}}}
+    tasks["sly"] = {"exec": "true", "depends": ["a", "greedy"]}
+    me.tasks(**tasks)
+    script = "for words in slow sly '--ro /srv a'; do mintask run $words; echo $?; done"
+    assert run(me, script).output.split() == ["a", "b", "124", "77", "77"]
+
+
+def test_a_slip_that_puts_a_value_before_the_command_is_not_recorded(me):
+    outcome = run(me, action=wire.CommandAction((b"TOKEN=hunter2", b"true"))).outcome
+    assert (outcome.code, outcome.record.command) == (127, "TOKEN=")
+    assert "nothing to run" in causes(run(me, action=wire.CommandAction(())).outcome)
+
+
+def test_a_shell_on_a_terminal_shows_that_it_is_in_a_box(me):
+    screen = me.screen("shell")
+    screen.expect("[box] proj")
+
+
+def test_busyboxs_setsid_is_called_by_its_own_name(me, monkeypatch):
+    me.make({"bin/busybox": "#!", "bin/setsid": Link("busybox")})
+    assert os.path.basename(fixtures.launcher(takes_stdin=False, tty=None)[0]) == "mintask"
+    monkeypatch.setattr(places, "SYSTEM_PATH", str(me.path("bin")))
+    assert os.path.basename(fixtures.launcher(takes_stdin=False, tty=None)[0]) == "setsid"

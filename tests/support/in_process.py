@@ -1,0 +1,44 @@
+"""The daemon's host lane, called in this process, with the real bubblewrap behind it."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from mintask_shared.base import places
+from mintask_shared.fs import nofollow
+from mintask_shared.protocol import wire
+from mintask_shared.state.store import Store
+from mintaskd.core.jobs import Jobs
+from mintaskd.lanes import host
+from tests.support import direct
+
+
+class Ran(NamedTuple):
+    outcome: wire.Outcome
+    output: str
+    remarks: list[str]
+
+
+def run(me, script=None, judged=None, caller=None, **fields):
+    """Run a bash script, or else the task `job`."""
+    words = (b"bash", b"-c", b"exec 2>/dev/null; " + (script or "").encode())
+    fields.setdefault("action", wire.CommandAction(words) if script else wire.TaskAction("job"))
+    message = wire.Run(
+        project=str(me.project),
+        home=str(me.home),
+        verdict=judged or direct.verdict(),
+        caller=wire.Caller(bwrap=places.chosen_program("bwrap"), **(caller or {})),
+        **fields,
+    )
+    reader, writer = os.pipe()
+    client, served = socket.socketpair()
+    # A thread of its own, since running a box confines one for good.
+    with client, open(reader) as output, Jobs().start() as job, ThreadPoolExecutor(1) as thread:
+        with served, nofollow.closing(writer):
+            fds = [reader, writer, writer]
+            outcome = thread.submit(host.run, Store(), message, fds, job, served).result()
+        said = []
+        while client.recv(1, socket.MSG_PEEK):
+            said.append(wire.receive(client, direct.REPLIES))
+        return Ran(outcome, output.read(), [s.text for s in said if isinstance(s, wire.Remark)])
