@@ -20,7 +20,7 @@ class Ran(NamedTuple):
     remarks: list[str]
 
 
-def run(me, script=None, judged=None, caller=None, **fields):
+def run(me, script=None, judged=None, caller=None, terminal=False, **fields):
     """Run a bash script, or else the task `job`."""
     words = (b"bash", b"-c", b"exec 2>/dev/null; " + (script or "").encode())
     fields.setdefault("action", wire.CommandAction(words) if script else wire.TaskAction("job"))
@@ -32,11 +32,12 @@ def run(me, script=None, judged=None, caller=None, **fields):
         **fields,
     )
     reader, writer = os.pipe()
+    master, slave = os.openpty()
     client, served = socket.socketpair()
     # A thread of its own, since running a box confines one for good.
     with client, open(reader) as output, Jobs().start() as job, ThreadPoolExecutor(1) as thread:
-        with served, nofollow.closing(writer):
-            fds = [reader, writer, writer]
+        with served, nofollow.closing(writer), nofollow.closing(master), nofollow.closing(slave):
+            fds = [slave if terminal else reader, writer, writer]
             outcome = thread.submit(host.run, Store(), message, fds, job, served).result()
         said = []
         while client.recv(1, socket.MSG_PEEK):

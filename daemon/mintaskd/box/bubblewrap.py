@@ -101,5 +101,5 @@ def _entry(entry: Entry, passed: Passer) -> tuple[str, ...]:
             return ("--symlink", target, path)
         case File(path, content, mode):
             return ("--perms", f"{mode:04o}", "--file", passed(content), path)
-        case Folder(path):
-            return ("--dir", path)
+        case _:
+            return ("--dir", entry.path)

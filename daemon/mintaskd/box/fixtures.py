@@ -52,7 +52,7 @@ def for_box(home: str, made_up: Mapping[str, bytes] | None = None) -> list[Entry
         Private("/tmp", 0o1777),
         Private("/var/tmp", 0o1777),
         Private(home, 0o700),
-        *_guest(),
+        *guest(),
         *(File(path, content) for path, content in (made_up or {}).items()),
     ]
     return list({entry.path: entry for entry in entries}.values())
@@ -117,7 +117,7 @@ def _accounts(home: str) -> Iterator[Entry]:
 
 
 @functools.cache
-def _guest() -> list[Entry]:
+def guest() -> list[Entry]:
     """The `mintask` of a box, and an interpreter for it wherever ours is installed."""
     python = os.path.realpath("/proc/self/exe")
     entries: list[Entry] = []

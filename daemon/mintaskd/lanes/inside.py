@@ -19,6 +19,7 @@ from mintaskd.lanes.answering import Answerer
 from mintaskd.run.pipeline import Cleared
 
 _PATIENCE_SECONDS = 5
+_LAST_ANSWER_SECONDS = 1
 
 
 @contextmanager
@@ -44,6 +45,7 @@ class _Lane:
         self._outer = cleared
         self._listener = listener
         self._thread: threading.Thread | None = None
+        self._is_wanted = True
         self.socket = mounted
 
     def serve(self, root: int) -> None:
@@ -64,12 +66,13 @@ class _Lane:
         """One question at a time, so that a box can tie up only this thread."""
         answerer = Answerer(self._outer.store, request)
         with closing(request.tree), suppress(OSError):
-            while True:
+            while self._is_wanted:
                 with self._listener.accept()[0] as guest, suppress(OSError):
                     guest.settimeout(_PATIENCE_SECONDS)
                     wire.send(guest, answerer.reply_to(guest))
 
     def stop(self) -> None:
+        self._is_wanted = False
         self._listener.shutdown(socket.SHUT_RDWR)
         if self._thread:
-            self._thread.join()
+            self._thread.join(_LAST_ANSWER_SECONDS)  # No question may hold up the run's end.

@@ -5,19 +5,15 @@ from collections.abc import Sequence
 
 from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.tasks import arguments, commandsize, placeholders
-from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.task import Task
 from mintaskd.box.fixtures import SHELL
 from mintaskd.run import bashscript, cmdcmd
 
 
 def invoke(
-    task: Task, words: Sequence[str], *, flags: Options, terminal: bool, session: str | None
+    task: Task, words: Sequence[str], *, terminal: bool, session: str | None
 ) -> list[str] | str:
     """The words to run, or the text to print when no box is needed."""
-    words = arguments.take_options(task, words, flags)
-    if flags.help:
-        return arguments.help_text(task, session)
     bound = arguments.bind(task, words, session)
     if task.action == "echo":
         return arguments.echo_text(task, bound)

@@ -21,7 +21,7 @@ _ONE_OWNER_AS_ROOT = {"TAR_OPTIONS": "--no-same-owner"}
 
 def for_box(cleared: Cleared, defaults: Mapping[str, bytes]) -> dict[str, bytes]:
     request, task = cleared.request, cleared.task
-    values = {name: os.fsencode(value) for name, value in _ours(request).items()}
+    values = {name: os.fsencode(value) for name, value in of_every_box(request).items()}
     values |= {**defaults, **request.caller.environment}
     if task and task.state_key:
         values["XDG_CACHE_HOME"] = f"{places.BOX_STATE}/cache".encode()
@@ -38,7 +38,7 @@ def for_box(cleared: Cleared, defaults: Mapping[str, bytes]) -> dict[str, bytes]
     }
 
 
-def _ours(request: Request) -> dict[str, str]:
+def of_every_box(request: Request) -> dict[str, str]:
     user = runlog.user_name()
     ours = {"HOME": request.home, "USER": user, "LOGNAME": user, "SHELL": fixtures.SHELL}
     ours |= {"PATH": places.SYSTEM_PATH, **_ONE_OWNER}

@@ -116,11 +116,11 @@ def _clear(store: Store, request: Request, task: Task | None, stack: ExitStack) 
 
     invocation: list[str] | str
     match request.action:
+        case TaskAction() if task and flags.help:
+            invocation = arguments.help_text(task, request.session_name)
         case TaskAction() if task:
-            terminal, session = request.terminal, request.session_name
-            invocation = command.invoke(
-                task, words, flags=flags, terminal=terminal, session=session
-            )
+            session = request.session_name
+            invocation = command.invoke(task, words, terminal=request.terminal, session=session)
         case ShellAction(script=script):
             invocation = [os.fsdecode(approval.variables.get("SHELL", b"")) or fixtures.SHELL]
             invocation += [] if script is None else ["-c", os.fsdecode(script)]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mintask_shared.base import paths, places
 from mintask_shared.base.modes import Access, Kind
+from mintask_shared.fs.removal import unlock_way
 from mintask_shared.state.store import Store, project_way
 from mintaskd.box.mounts import Bind, Origin, Source
 from mintaskd.core.request import Request, Session
@@ -64,6 +65,7 @@ class Workspace:
         source = self._stored("state", key)
         with suppress(OSError):  # The task may have put anything there.
             os.mkdir("cache", 0o700, dir_fd=source.fd)
+        unlock_way(source.fd, ["cache"])
         return Bind(places.BOX_STATE, source, Access.READ_WRITE, Origin.SYSTEM)
 
     def _stored(self, *names: str) -> Source:

@@ -1,5 +1,6 @@
 """Finding a project, and reading its task file without being led out of it."""
 
+import functools
 import os
 
 from mintask_shared.base import paths
@@ -78,7 +79,7 @@ def read_setting(path: str) -> bytes | None:
 def read_users(path: str, root: str) -> TaskFile | None:
     """The user's own tasks, for use in the project at `root`."""
     data = read_setting(path)
-    return None if data is None else TaskFile(root, tomlfile.Document(path, data), Author.USER)
+    return None if data is None else _parsed(root, path, data, Author.USER)
 
 
 def read_at(root: str, must_own: bool = False) -> TaskFile | None:
@@ -109,5 +110,11 @@ def read(folder: int, root: str) -> TaskFile | None:
             raise Failure.of(INVALID, f"cannot read {path}", str(error), fix) from None
         except OSError as error:
             raise tomlfile.unreadable(path, error) from None
-        return TaskFile(root, tomlfile.Document(path, data))
+        return _parsed(root, path, data, Author.PROJECT)
     return None
+
+
+@functools.lru_cache(maxsize=2)
+def _parsed(root: str, path: str, data: bytes, author: Author) -> TaskFile:
+    """Each of a task's dependencies reads the file afresh. The same bytes are parsed only once."""
+    return TaskFile(root, tomlfile.Document(path, data), author)

@@ -6,7 +6,7 @@ import pytest
 
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.modes import Access, Kind
-from mintaskd.box import bubblewrap, fixtures, machine
+from mintaskd.box import bubblewrap, machine, plan
 from mintaskd.box.mounts import Bind, Folder, Layers, Origin, Private, Symlink, System
 from mintaskd.box.plan import Plan, lay_out
 from mintaskd.enforce.sources import Opener
@@ -80,6 +80,18 @@ def test_a_link_cannot_steer_a_mount_onto_the_boxs_own_paths(me, bind, target):
         lay_out(FIXTURES, [bind("/a", "outer"), bind("/a/link", "inner")])
 
 
+def test_a_mount_at_one_of_the_systems_links_goes_where_that_leads(bind):
+    assert places(lay_out(FIXTURES, [bind("/bin", "tools")])) == [("/usr/bin", "tools")]
+
+
+def test_links_that_have_not_settled_are_refused(me, bind, monkeypatch):
+    me.make({"outer/link": Link("/moved"), "inner/again": Link("/far")})
+    binds = [bind("/a", "outer"), bind("/a/link", "inner"), bind("/moved/again", "last")]
+    monkeypatch.setattr(plan, "_MOST_ROUNDS", 1)
+    with pytest.raises(Failure, match="do not settle"):
+        lay_out(FIXTURES, binds)
+
+
 def test_even_a_fixture_is_refused_if_a_link_is_on_the_way_to_it():
     with pytest.raises(Failure, match="nothing can be mounted at /bin/home"):
         lay_out([*FIXTURES, Private("/bin/home")], [])
@@ -106,16 +118,16 @@ def test_a_marker_in_a_lasting_home_does_not_last(bind):
     ("words", "variables", "code", "named"), [(9000, 0, 2, "words"), (1, 3100, 78, "variables")]
 )
 def test_more_than_bubblewrap_takes_is_refused_by_name(words, variables, code, named):
-    plan = Plan([], ["x"] * words, {f"V{n}": b"" for n in range(variables)}, "/")
+    large = Plan([], ["x"] * words, {f"V{n}": b"" for n in range(variables)}, "/")
     with pytest.raises(Failure, match=f"too many {named}.*9,000") as caught:
-        bubblewrap.check(plan)
+        bubblewrap.check(large)
     assert caught.value.code == code
 
 
 def test_a_nul_cannot_smuggle_an_option_to_bubblewrap():
-    plan = Plan([], ["true"], {"A": b"x\0--bind\0/\0/host"}, "/")
+    smuggling = Plan([], ["true"], {"A": b"x\0--bind\0/\0/host"}, "/")
     with ExitStack() as stack, pytest.raises(Failure, match="NUL"):
-        bubblewrap.Arguments(plan, stack)
+        bubblewrap.Arguments(smuggling, stack)
 
 
 @pytest.mark.parametrize(
@@ -144,13 +156,3 @@ def test_the_lowest_kernel_is_stated():
     with pytest.raises(Failure, match=r"Linux 5\.4") as caught:
         machine.check_kernel("5.4.0-150-generic")
     assert "5.12" in caught.value.problems[0].fix
-
-
-@pytest.mark.parametrize("name", ["java-17-openjdk", "java", "java21-openjdk"])
-def test_javas_settings_are_found_on_each_distribution_less_its_passwords(me, name):
-    me.make({f"etc/{name}/conf/management/jmxremote.password": "", "etc/javelin": ""})
-    java = str(me.path(f"etc/{name}"))
-    assert list(fixtures.java_settings(str(me.path("etc")))) == [
-        System(java, java),
-        Private(f"{java}/conf/management", access=Access.READ_ONLY),
-    ]

@@ -8,7 +8,6 @@ import tomli_w
 
 from mintask_shared.base.errors import Failure
 from mintask_shared.tasks import actions
-from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.taskfile import TaskFile
 from mintask_shared.toml.tomlfile import Document
 from mintaskd.run import command
@@ -20,7 +19,7 @@ def words(action, *given):
     table = {**action, "args": {"v": "string", "many": {"type": "Array string", "default": []}}}
     document = Document("minimal.toml", tomli_w.dumps({"tasks": {"t": table}}).encode())
     task = TaskFile("/", document).task("t")
-    return command.invoke(task, given, flags=Options(), terminal=False, session=None)
+    return command.invoke(task, given, terminal=False, session=None)
 
 
 def output(script, *given):
@@ -38,6 +37,7 @@ def output(script, *given):
         ("""printf %s "it's %{v}" 'say "%{v}"'""", 'it\'s @say "@"'),
         (r"""printf %s \' "\"%{v}" """, "'\"@"),
         ("# it's a comment on %{v}\nprintf %s '%{v}' # don't", "@"),
+        ("printf %s $(( (1 + 2) * 2 )) '%{v}'", "6@"),
         ("x=ab; printf %s ${#x} $# a#'%{v}'", "20a#@"),
         ("""printf %s "$(printf %s '%{v}')|$( (printf %s "%{v}") )|'%{v}'" """, "@|@|'@'"),
         ("""printf %s "`printf %s '%{v}'`" """, "@"),
@@ -155,3 +155,15 @@ def test_cmdcmd_runs_each_line_in_turn_and_stops_at_a_failure():
     failing = words({"cmdcmd": "sh -c 'echo echo never; exit 4'"}, "--v", "")
     done = subprocess.run(failing, capture_output=True, text=True)
     assert (done.stdout, done.returncode) == ("", 4)
+
+
+def test_an_interactive_task_needs_a_terminal():
+    with pytest.raises(Failure, match="needs a terminal"):
+        words({"exec": "true", "interactive": True}, "--v", "")
+
+
+def test_here_documents_nested_without_end_are_refused():
+    script = "".join(f"$(cat <<E{depth}\n" for depth in range(1000)) + "%{v}\n"
+    script += "".join(f"E{depth}\n)\n" for depth in reversed(range(1000)))
+    with pytest.raises(Failure, match="nested too deep"):
+        words({"bash": script}, "--v", "")

@@ -4,10 +4,16 @@ import os
 
 import pytest
 
-from mintask_shared.base import places
+from mintask_shared.base import network, places
 from mintask_shared.base.modes import Access
+from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
-from mintaskd.box import fixtures
+from mintask_shared.state.records import SessionRecord
+from mintask_shared.state.store import Store
+from mintaskd.core.request import Request, Session
+from mintaskd.enforce.approval import Approval
+from mintaskd.run import depends, environment
+from mintaskd.run.pipeline import Cleared
 from tests.support.account import FOLDER, Link
 from tests.support.direct import causes, grant, verdict
 from tests.support.in_process import run
@@ -142,6 +148,26 @@ def test_a_box_runs_dependencies_and_timeouts_itself_and_judges_all_first(me):
     assert run(me, script).output.split() == ["a", "b", "124", "77", "77"]
 
 
+def test_what_is_not_a_sound_task_with_dependencies_is_carried_out_alone(me):
+    me.tasks(a={"echo": "a"}, b={"exec": "true", "depends": ["a"]})
+    script = "mintask run b --help | head -c 6; mintask run b --no-network; echo $?"
+    assert run(me, script).output == "usage:77\n"
+    with nofollow.closing(os.open(me.project, os.O_PATH)) as tree:
+        for action in (wire.ShellAction(), wire.TaskAction("absent")):
+            request = Request(lane="box", tree=tree, project="/p", home="/h", action=action)
+            assert depends.in_order(Store(), request) == [request]
+
+
+def test_a_sessions_variables_lie_under_the_tasks_own(me):
+    kept = {"A": b"session", "B": b"session"}
+    record = SessionRecord(project="/p", home="/h", created=0, synced=0, variables=kept)
+    session = Session("s", record, -1, -1, -1)
+    request = Request(lane="session", tree=-1, project="/p", home="/h", session=session)
+    approval = Approval([], {"B": b"task"}, network.OPEN, (), ())
+    values = environment.for_box(Cleared(None, request, None, approval, [], None, None), {})
+    assert (values["A"], values["B"]) == (b"session", b"task")
+
+
 def test_a_slip_that_puts_a_value_before_the_command_is_not_recorded(me):
     outcome = run(me, action=wire.CommandAction((b"TOKEN=hunter2", b"true"))).outcome
     assert (outcome.code, outcome.record.command) == (127, "TOKEN=")
@@ -149,12 +175,13 @@ def test_a_slip_that_puts_a_value_before_the_command_is_not_recorded(me):
 
 
 def test_a_shell_on_a_terminal_shows_that_it_is_in_a_box(me):
-    screen = me.screen("shell")
-    screen.expect("[box] proj")
+    shell = wire.ShellAction(script=b"tr '\\0' '\\n' </proc/$$/environ | grep ^PS1")
+    assert run(me, action=shell).output == ""
+    assert run(me, action=shell, terminal=True).output.startswith("PS1=[box]")
 
 
-def test_busyboxs_setsid_is_called_by_its_own_name(me, monkeypatch):
-    me.make({"bin/busybox": "#!", "bin/setsid": Link("busybox")})
-    assert os.path.basename(fixtures.launcher(takes_stdin=False, tty=None)[0]) == "mintask"
-    monkeypatch.setattr(places, "SYSTEM_PATH", str(me.path("bin")))
-    assert os.path.basename(fixtures.launcher(takes_stdin=False, tty=None)[0]) == "setsid"
+def test_only_roots_tar_is_told_to_leave_owners_alone(me, monkeypatch):
+    request = Request(lane="host", tree=-1, project="/p", home="/h")
+    for uid, expected in ((0, True), (1000, False)):
+        monkeypatch.setattr(os, "getuid", lambda uid=uid: uid)
+        assert ("TAR_OPTIONS" in environment.of_every_box(request)) is expected
