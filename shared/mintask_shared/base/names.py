@@ -5,11 +5,11 @@ import re
 from mintask_shared.base.errors import USAGE, Failure
 
 NAME_RULE = "1 to 64 letters, digits, _ or -"
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NAME = r"[A-Za-z0-9_-]{1,64}"
 
 
 def is_name(text: str) -> bool:
-    return _NAME.fullmatch(text) is not None
+    return re.fullmatch(_NAME, text) is not None
 
 
 def checked(name: str) -> str:

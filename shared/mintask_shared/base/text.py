@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_NEEDS_NO_QUOTES = re.compile(r"(?:~/)?[\w@%+=:,./-]+", re.ASCII)
+_NEEDS_NO_QUOTES = r"(?:~/)?[\w@%+=:,./-]+"
 
 # Joiners and wide or unbreakable spaces: at home in a sentence, though suspicious in a path.
 IN_PROSE = "\u00a0\u200c\u200d\u202f\u3000"
@@ -18,7 +18,7 @@ def printable(text: str, keep: str = "") -> str:
 
 def shell_word(word: str) -> str:
     """Quote a word so that it is safe both to show and to paste."""
-    if _NEEDS_NO_QUOTES.fullmatch(word):
+    if re.fullmatch(_NEEDS_NO_QUOTES, word, re.ASCII):
         return word
     if word.isprintable():
         return "'" + word.replace("'", "'\\''") + "'"

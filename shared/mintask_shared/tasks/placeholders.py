@@ -7,7 +7,7 @@ import re
 from collections.abc import Container, Mapping, Sequence
 
 MARK = "\0"
-_PLACEHOLDER = re.compile(r'%\{"%"\}\{|%\{ *+([\w-]++) *+\}')
+_PLACEHOLDER = r'%\{"%"\}\{|%\{ *+([\w-]++) *+\}'
 
 Values = Mapping[str, Sequence[str]]
 
@@ -18,7 +18,7 @@ def mark(text: str, declared: Container[str]) -> str:
             return "%{"
         return MARK + match[1] + MARK if match[1] in declared else match[0]
 
-    return _PLACEHOLDER.sub(replace, text)
+    return re.sub(_PLACEHOLDER, replace, text) if "%{" in text else text
 
 
 def fill(template: str, values: Values) -> str:
