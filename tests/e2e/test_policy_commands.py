@@ -58,6 +58,7 @@ def test_recording_a_hide_reveals_nothing(me):
     assert checked(me)["hidden"] == [".env", "build/key"]
     me.mintask("policy", "unhide", "*.env")
     assert "still not hidden" in me.mintask("policy", "hide", ".env").stderr
+    assert "would now be refused" in me.mintask("policy", "hide", ".").stderr
     assert "no project" in me.complaint(2, "policy", "hide", "--project", "x", cwd=me.home)
 
 

@@ -8,7 +8,7 @@ from mintask.commands import scope
 from mintask.commands.places import working_folder
 from mintask.gate import typed
 from mintask.policy import patterns
-from mintask.policy.hiding import USUAL_HIDE, USUAL_UNHIDE, Hiding, spares
+from mintask.policy.hiding import USUAL_HIDE, USUAL_UNHIDE, Hiding, hides, spares
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Rule
 from mintask.ui import console, saving
@@ -38,7 +38,7 @@ def _record(kind: str, flags: Options, paths: Sequence[str], project: bool) -> i
         )
         console.out(console.prose(note, fd=1))
     if kind == "hide":
-        console.say(*_still_shown(named, scope.rules_for(scope.project_at_hand(flags))))
+        console.say(*_surprises(named, scope.rules_for(scope.project_at_hand(flags))))
     return 0
 
 
@@ -55,8 +55,14 @@ def _usual(paths: Sequence[str], rules: Rules) -> list[Rule]:
     return [*(Rule("box", "hide", text) for text in USUAL_HIDE), *harmless]
 
 
-def _still_shown(named: dict[str, str], rules: Rules) -> Iterator[Problem]:
+def _surprises(named: dict[str, str], rules: Rules) -> Iterator[Problem]:
     matcher = Hiding.of(rules, by_default=False).beneath(rules.project or "/")
+    if rules.project and hides(whole := matcher.after(rules.project)):
+        cause, fix = (
+            f"{whole.matched} hides all of it",
+            "take that out with `mintask policy remove`",
+        )
+        yield Problem("this project would now be refused", cause, fix, level="warning")
     for text, path in named.items():
         if spares(state := matcher.after(path)):
             cause = f"{state.matched} outranks every hide"

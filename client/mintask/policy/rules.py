@@ -56,6 +56,7 @@ class Rules:
         self.host_texts = cache(lambda kind: _canonical(self.listed("network", kind)))
         self.ports = {rule.text: rule for rule in self.listed("network", "publish")}
         self._awaiting: list[Rule] = []
+        self._given = cache(self._compile_awaiting)
         self._of_the_task: dict[str, Matcher] = {}
         # A wildcard in [vars] allow is not enough to let a project steer a rule.
         self.from_tasks = {rule.text for rule in self.listed("vars", "allow")}
@@ -96,13 +97,20 @@ class Rules:
         import copy
 
         allowed = (v for v in variables if (r := self.for_name(v.name)) and r.kind == "allow")
-        values = {v.name: v.value for v in allowed if v.name in self.from_tasks}
         own = copy.copy(self)
-        own._of_the_task = {
-            kind: own._compile([r for r in self._awaiting if r.kind == kind], values.get)
+        own._of_the_task = self._given(
+            frozenset((v.name, v.value) for v in allowed if v.name in self.from_tasks)
+        )
+        return own
+
+    def _compile_awaiting(self, values: frozenset[tuple[str, str | None]]) -> dict[str, Matcher]:
+        count, of_task = self._count, dict(values).get
+        matchers = {
+            kind: self._compile([rule for rule in self._awaiting if rule.kind == kind], of_task)
             for kind in ("allow", "allow_read_only")
         }
-        return own
+        self._count = count  # One task's patterns are not held against the next.
+        return matchers
 
     def compile(self, listed: Sequence[Rule], from_tasks: Container[str] = ()) -> Matcher:
         """An allow that needs one of `from_tasks` is left out until there is a task."""
