@@ -44,7 +44,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     def verdict(self, granted: Sequence[Outcome] = ("allowed",)) -> str:
         declared = [d for d in self.on("patch", "seed") if not d.ask.is_typed]
-        typed = (d for d in self.on("patch") if d.ask.is_typed and d.outcome == "allowed")
+        typed = (d for d in self.on("patch") if d.ask.is_typed and d.outcome in granted)
         extra = {
             d.forms[0].name: Grant(d.forms[0].name, d.ask.is_file, d.ask.read_only, d.resolved)
             for d in self.on("repository") + self.on("box")

@@ -12,6 +12,7 @@ from mintask.policy.rules import Rules
 from mintask_shared.base import paths
 from mintask_shared.base.modes import Kind
 from mintask_shared.fs import keys
+from mintask_shared.fs.links import Link
 from mintask_shared.fs.protected import Protected, holds_home
 
 Walk = Callable[[Sight], Finding | None]
@@ -51,10 +52,25 @@ def decide_in_session_home(ask: Ask, rules: Rules) -> Decision:
 def by_rules(ask: Ask, sight: Sight, rules: Rules) -> Decision:
     """Steps 2 and 3."""
     forms = tuple(Form(path, rules.for_path(path, ask.read_only)) for path in sight.forms)
-    decided = replace(by_forms(ask, forms), links=sight.links, resolved=sight.resolved)
+    # The user vouches for the path that they gave, and not for where a box has pointed it.
+    planted = None if ask.asker == "project" else _link_of_a_box(sight, rules)
+    decided = by_forms(replace(ask, asker="project") if planted else ask, forms)
+    decided = replace(decided, ask=ask, links=sight.links, resolved=sight.resolved)
     if sight.fault and decided.outcome != "refused":
         return decided.refused("unfollowable", detail=sight.fault)
     return decided
+
+
+def _link_of_a_box(sight: Sight, rules: Rules) -> Link | None:
+    """A link on the way that lies where a box may write, and leads out of there."""
+    for link in sight.links:
+        for folder in paths.upwards(link.path.rpartition("/")[0]):
+            if holds_home(folder, rules.homes) or paths.within(sight.forms[-1], folder):
+                break
+            rule = rules.for_path(folder, read_only=False)
+            if folder == rules.project or (rule and rule.kind == "allow"):
+                return link
+    return None
 
 
 def by_forms(ask: Ask, forms: tuple[Form, ...]) -> Decision:

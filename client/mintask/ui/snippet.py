@@ -123,5 +123,5 @@ def offer(undecided: Sequence[Decision], rules: Rules) -> str:
     return (
         to_paste(new, rules.policy)
         + f"Or let mintask record it, for this project alone:\n\n{here}\n"
-        + f"or for every project, as the lines above do:\n\n{everywhere}"
+        + f"or for every project, as the TOML does:\n\n{everywhere}"
     )

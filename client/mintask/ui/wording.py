@@ -103,7 +103,8 @@ def word(decision: Decision, rules: Rules) -> Wording:
             )
             return Wording(cause, "create it, or take it out of your policy")
         case "unset":
-            return _do_without(ask, rules, f"{ask.key} is not set, and has no default")
+            default = "" if ask.is_typed else ", and has no default"
+            return _do_without(ask, rules, f"{ask.key} is not set{default}")
         case "proxy":
             return Wording(
                 "a filtered box needs no proxy, since mintask goes through it for the box"
@@ -147,6 +148,8 @@ def _by_rules(decision: Decision, rules: Rules, found: str) -> Wording:
     if ask.role == "port":
         return Wording(f"no rule lets a task publish port {ask.key}")
     names = " or ".join(map(rules.abbreviate, decision.undecided_forms))
+    if ask.asker != "project":
+        way += "; it needs one, since a project or a box could have made that link"
     if ask.read_only:
         return Wording(f"no rule allows reading {names}{way}")
     for_reading = (rules.for_path(name, read_only=True) for name in decision.undecided_forms)

@@ -19,12 +19,12 @@ def typing(me, **typed):
 
 
 def test_a_typed_path_needs_no_allow_and_has_its_kind_on_disk(me):
-    me.make({"~/file": "", "~/folder": FOLDER, "./link": Link("../../folder")})
+    me.make({"~/file": "", "~/folder": FOLDER, "~/work/link": Link("../folder")})
     me.policy(ignore="~/file")
-    judged = typing(me, ro=["~/file", "link"], rw=["../new/", "../new"])
+    judged = typing(me, ro=["~/file", "../link"], rw=["../new/", "../new"])
     assert verdict_of(judged).typed == (
         Grant("~/file", True, True, f"{me.home}/file"),
-        Grant(f"{me.project}/link", False, True, f"{me.home}/folder"),
+        Grant(f"{me.home}/work/link", False, True, f"{me.home}/folder"),
         Grant(f"{me.home}/work/new", False, False),
     )
     assert verdict_of(judged).allow == ()
@@ -53,6 +53,28 @@ def test_the_rest_of_the_gate_holds_for_the_user_too(me, path, mode, expected):
     own_task = case_of(me, f'patch.dir."{path}" = "{mode}"', author=Author.USER)
     for judged in (typing(me, **{mode: [path]}), judge(me, own_task)):
         assert outcomes(judged, "patch") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("./out", "undecided"),
+        ("./out/deeper", "undecided"),
+        ("~/cache/tool/out", "undecided"),
+        ("./inner", "allowed"),
+        ("~/cache/tool/inner", "allowed"),
+        ("~/mine/out", "allowed"),
+    ],
+)
+def test_a_link_that_a_box_could_have_made_does_not_choose_what_the_user_gets(me, path, expected):
+    outward = Link(me.path("~/diary"))
+    me.make({"./out": outward, "~/cache/tool/out": outward, "~/mine/out": outward})
+    me.make({"~/diary": FOLDER, "./inner": Link("lib"), "~/cache/tool/inner": Link("../lib")})
+    me.policy(allow="~/cache")
+    own_task = case_of(me, f'patch.dir."{me.path(path)}" = "rw"', author=Author.USER)
+    for judged in (typing(me, rw=[path]), judge(me, own_task)):
+        assert outcomes(judged, "patch") == [expected]
+        assert ("diary" in judged.verdict()) == (path == "~/mine/out")
 
 
 def test_one_path_cannot_be_typed_in_two_modes(me):
