@@ -35,6 +35,7 @@ class GitFolder:
         self._trees = trees
         self._from_a_box = trees.source.side is Side.BOX
         self.found = found
+        self._later: list[Difference] = []  # These name objects, which must be there first.
         self._merges: list[tuple[Difference, bytes | None]] = []
         self._last: list[Difference] = []
 
@@ -136,7 +137,7 @@ class GitFolder:
         elif step.path.endswith(".lock"):
             return
         elif not step.conflict:
-            self.steps.append(step)
+            (self._later if role in (Role.INDEX, Role.LOG) else self.steps).append(step)
         elif role is Role.INDEX:
             self._merges.append((step, merged := self.merged_index(step)))
             self.conflicts += [] if merged else ["index"]
@@ -188,13 +189,18 @@ class GitFolder:
         lines = (line for tree in sides for line in tree.read(step.path, _LOG_LIMIT).splitlines())
         return b"".join(line + b"\n" for line in dict.fromkeys(lines))
 
+    def check_idle(self) -> None:
+        if self.moves or self._later or self._merges:
+            refs.check_idle(self._trees.target, self.path, self.moves)
+
     def begin(self) -> None:
         """Before the other steps, so that a half-deleted folder never shows a ref's older value."""
         packed = [step for step in self.steps if self.name_of(step) == "packed-refs"]
         carry(self._trees, packed)
 
-    def merge(self, overrule: bool) -> None:
+    def bring_index_and_logs(self, *, overrule: bool) -> None:
         trees = self._trees
+        carry(trees, [step for step in trees.with_folders(self._later, ()) if not step.conflict])
         for step, merged in self._merges:
             if merged is None or (overrule and gitindex.is_index(step.path)):
                 carry(trees, [step])

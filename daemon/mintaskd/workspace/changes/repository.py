@@ -70,8 +70,7 @@ class Repository:
 
     def check_idle(self) -> None:
         for folder in self.folders:
-            if folder.moves or folder.steps:
-                refs.check_idle(self._trees.target, folder.path, folder.moves)
+            folder.check_idle()
 
     def begin(self) -> None:
         for folder in self.folders:
@@ -79,7 +78,7 @@ class Repository:
 
     def finish(self) -> None:
         for folder in self.folders:
-            folder.merge(overrule=bool(self.conflicts))
+            folder.bring_index_and_logs(overrule=bool(self.conflicts))
         for folder in self.folders:
             folder.move_refs()
 

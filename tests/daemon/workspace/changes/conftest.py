@@ -1,0 +1,23 @@
+import pytest
+
+from tests.support.twins import KINDS, REVIEWED, Twins
+
+
+@pytest.fixture(params=KINDS)
+def twins(me, request):
+    return Twins(me, request.param)
+
+
+@pytest.fixture(params=REVIEWED)
+def review(me, request):
+    return Twins(me, request.param)
+
+
+@pytest.fixture
+def session(me):
+    return Twins(me, "session")
+
+
+@pytest.fixture
+def rounds(request):
+    return 600 if request.config.getoption("--long") else 15

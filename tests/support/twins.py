@@ -1,0 +1,208 @@
+"""A project and a box's version of it, driven through the daemon's own code in this process."""
+
+import hashlib
+import os
+import socket
+import stat
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from mintask_shared.base.errors import Failure
+from mintask_shared.fs.nofollow import closing
+from mintask_shared.fs.removal import remove
+from mintask_shared.protocol import verdict, wire
+from mintask_shared.protocol.changes import Ask, Listing, Text
+from mintask_shared.state.store import Store, project_way
+from mintaskd.core.jobs import Job
+from mintaskd.workspace import sessions
+from mintaskd.workspace.changes.answering import answer
+from mintaskd.workspace.changes.reviewing import reviewing
+from mintaskd.workspace.changes.trees import unheard
+from tests.support.account import bwrap
+
+REVIEWED = ("overlay", "copy")
+KINDS = (*REVIEWED, "session")
+
+GIT = {
+    **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+}
+
+
+def without_overlays(folder):
+    """The real bubblewrap, as one from before 0.11 would answer."""
+    path = folder / "bwrap-without-overlays"
+    path.write_text(
+        "#!/bin/sh\n"
+        'case " $* " in\n'
+        f'  *" --help "*) {bwrap()} --help | /bin/grep -v overlay; exit ;;\n'
+        '  *" --overlay"*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1 ;;\n'
+        "esac\n"
+        f'exec {bwrap()} "$@"\n'
+    )
+    path.chmod(0o755)
+    return str(path)
+
+
+def snapshot(top):
+    """All that a comparison must tell apart, by path."""
+    found = {}
+    for folder, folders, files in os.walk(top):
+        for name in folders + files:
+            mode = os.lstat(path := os.path.join(folder, name)).st_mode
+            if stat.S_ISLNK(mode):
+                what = ("link", os.readlink(path))
+            elif stat.S_ISREG(mode):
+                with open(path, "rb") as file:
+                    what = ("file", mode & 0o7777, hashlib.file_digest(file, "md5").hexdigest())
+            else:
+                what = ("folder" if stat.S_ISDIR(mode) else "special", mode & 0o777)
+            found[os.path.relpath(path, top)] = what
+    return found
+
+
+def next_tick():
+    """Wait until the clock that stamps files has caught up."""
+    now = time.time_ns()
+    while time.clock_gettime_ns(5) <= now:
+        time.sleep(0.001)
+
+
+class Twins:
+    def __init__(self, me, kind):
+        self.me, self.kind, self.project = me, kind, me.project
+        self.store = Store(str(me.state))
+        self.session = "box" if kind == "session" else None
+        self.bwrap = bwrap() if kind == "overlay" else without_overlays(me.base)
+        self.hidden = []
+        self.remarks = ()
+
+    @property
+    def stored(self):
+        way = ("sessions", "box") if self.session else (*project_way(str(self.project)), "changes")
+        return self.me.state.joinpath(*way)
+
+    def start_over(self):
+        for folder in (self.project, self.me.state):
+            if folder.exists():
+                with closing(os.open(folder.parent, os.O_RDONLY)) as parent:
+                    remove(parent, folder.name)
+        self.project.mkdir()
+
+    def _bash(self, script, before=(), cwd=None):
+        done = subprocess.run(
+            [*before, "bash", "-ec", f"umask 022; {script}"],
+            cwd=cwd or self.project,
+            env=self.me.environ | GIT,
+            capture_output=True,
+            errors="surrogateescape",
+        )
+        assert done.returncode == 0, (script, done.stdout, done.stderr)
+        return done.stdout.rstrip("\n")
+
+    def host(self, script, cwd=None):
+        return self._bash(script, cwd=cwd)
+
+    def repository(self, script="echo one > code"):
+        self.host(f"{script}; git init -qb main --template=; git add .; git commit -qm first")
+
+    def box(self, script, meanwhile=None):
+        """What the script prints. The host runs `meanwhile` after it, but before the run ends."""
+        with self.running() as run:
+            printed = run(script)
+            if meanwhile:
+                self.host(meanwhile)
+        return printed
+
+    @contextmanager
+    def running(self):
+        with self._mounts() as mounts:
+            next_tick()
+            before = [bwrap(), "--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+            before += ["--dev", "/dev", *mounts, self.project, "--chdir", self.project]
+            yield lambda script: self._bash(script, before)
+
+    @contextmanager
+    def _mounts(self):
+        if self.session:
+            if not self.stored.exists():
+                place = {"project": str(self.project), "home": str(self.me.home)}
+                asked = {"name": "box", "verdict": self._verdict(), "variables": wire.Variables()}
+                self._served(sessions.create, wire.CreateSession(**place, **asked))
+            yield ["--bind", self.stored / "workspace"]
+            return
+        settings = {"hidden": self._hidden(), "stand_in": lambda _: None, "advance": unheard}
+        with (
+            closing(os.open(self.project, os.O_PATH)) as fd,
+            reviewing(self.store, str(self.project), fd, bwrap=self.bwrap, **settings) as stage,
+        ):
+            assert bool(stage.layers) == (self.kind == "overlay")
+            if layers := stage.layers:
+                yield ["--overlay-src", stage.shown, "--overlay", layers.upper, layers.work]
+            else:
+                yield ["--bind", stage.shown]
+
+    def _hidden(self):
+        paths = (self.project / name for name in self.hidden)
+        return tuple(verdict.Hidden(str(path), path.is_file()) for path in paths)
+
+    def _verdict(self):
+        return verdict.encode(verdict.Verdict((), (), hide=self._hidden()))
+
+    def _served(self, serve, request):
+        """The messages that came before the outcome."""
+        ours, theirs = socket.socketpair()
+
+        def collect():
+            kinds = (Listing, Text, wire.Progress, wire.Outcome)
+            return list(iter(lambda: wire.receive(theirs, kinds), wire.Outcome(0)))
+
+        with ThreadPoolExecutor(1) as thread, theirs, ours, Job(None, lambda _: None) as job:
+            messages = thread.submit(collect)
+            try:
+                self.remarks = serve(self.store, request, job, ours).remarks
+            finally:
+                wire.send(ours, wire.Outcome(0))
+                messages.result()
+        return messages.result()
+
+    def ask(self, verb, *paths, **options):
+        place = {"project": str(self.project), "home": str(self.me.home), "session": self.session}
+        chosen, hidden = (tuple(map(os.fsencode, each)) for each in (paths, self.hidden))
+        return self._served(answer, Ask(verb=verb, paths=chosen, hidden=hidden, **place, **options))
+
+    def changes(self):
+        parts = (part for part in self.ask("list") if isinstance(part, Listing))
+        return {os.fsdecode(change.path): change for part in parts for change in part.changes}
+
+    def listed(self):
+        """A, M or D for each path, with ! for a conflict."""
+        return {path: c.how[0].upper() + "!" * c.conflict for path, c in self.changes().items()}
+
+    def diff(self, *paths, **options):
+        parts = self.ask("diff", *paths, **options)
+        return b"".join(part.data for part in parts if isinstance(part, Text))
+
+    def apply(self, *paths, **options):
+        self.ask("apply", *paths, **options)
+
+    def discard(self, *paths):
+        self.ask("discard", *paths)
+
+    def sync(self, force=False):
+        """A reviewed run does this by itself."""
+        if self.session:
+            request = wire.SyncSession(name="box", verdict=self._verdict(), force=force)
+            self._served(sessions.sync, request)
+
+
+def refusal(code, action, *words, **options):
+    """All that an action said on failing with this code."""
+    try:
+        action(*words, **options)
+    except Failure as failure:
+        assert failure.code == code, failure
+        return " ".join(f"{p.subject} {p.cause} {' '.join(p.to_copy)}" for p in failure.problems)
+    raise AssertionError("it did not fail")
