@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -77,49 +76,45 @@ def test_a_task_that_the_host_lacks_gets_an_empty_verdict(me):
     assert "minimal.toml" in me.complaint(78, *RUN)
 
 
-def test_sync_deletes_nothing_and_writes_through_no_link(me):
-    me.job()
-    me.make({"./dir/file": "host", "./file": "host", "victim/file": "untouched"})
-    workspace = me.session() / "workspace"
+def test_sync_keeps_the_sessions_work_and_writes_through_no_link(me):
+    me.make({"./dir/file": "one", "./file": "one", "./gone": "", "victim/file": "untouched"})
+    me.session()
     me.in_session(
         f"rm -r dir file; ln -s {me.base}/victim dir; ln -s {me.base}/victim/file file; touch own"
     )
-    me.mintask("session", "sync", "box")
-    assert me.in_session("cat dir/file file own").stdout == "hosthost"
+    me.make({"./dir/file": "host", "./file": "host"})
+    me.path("./gone").unlink()
+    assert me.complaint(1, "session", "sync", "box").split()[-2:] == ["dir/file", "file"]
+    assert me.in_session("ls").stdout.split() == ["dir", "file", "gone", "own"]
+    me.mintask("session", "sync", "box", "--force")
+    assert me.in_session("cat dir/file file own; ls gone", code=2).stdout == "hosthost"
     assert me.path("victim/file").read_text() == "untouched"
-    me.in_session("rm file; mkdir file; touch file/work")
-    assert "has a folder there" in me.complaint(125, "session", "sync", "box")
-    assert (workspace / "file/work").exists()
-    me.in_session("rm -r file dir; echo work > dir")
-    assert "has a file there" in me.complaint(125, "session", "sync", "box")
-    assert (workspace / "dir").read_text() == "work\n"
 
 
-def test_sync_brings_new_commits_in_but_never_buries_the_sessions_own(me):
-    me.job()
+def test_work_leaves_a_session_from_anywhere(me):
+    me.make({"./src/code": "one\n"})
     me.commit_project()
     me.session()
-    me.git("commit", "-q", "--allow-empty", "-m", "host")
-    me.git("gc", "-q")
-    me.mintask("session", "sync", "box")
-    me.in_session("git commit -q --allow-empty -m session")
-    for _ in range(2):
-        assert ".git was left" in me.mintask("session", "sync", "box").stderr
-    assert me.in_session("git log --format=%s").stdout == "session\nhost\nstart\n"
+    me.in_session("echo two > src/code; git commit -qam second; touch junk")
+    anywhere = {"cwd": me.base}
+    me.mintask("changes", "discard", "junk", "--session", "box", **anywhere)
+    assert "+two" in me.mintask("changes", "--session", "box", "diff", "src", **anywhere).stdout
+    me.mintask("changes", "apply", "--session", "box", **anywhere)
+    assert me.git("log", "--format=%s") + me.git("status", "-s") == "second\nstart\n"
+    assert "no session" in me.complaint(2, "changes", "--session", "other")
 
 
-def test_a_sync_that_fails_or_meets_staged_work_leaves_the_repository_whole(me):
-    me.job()
-    me.commit_project()
+def test_sync_copies_in_only_the_patches_that_the_home_lacks(me):
+    me.policy('[patches]\nallow = "~/**"\n[box]\nhide = ".env"')
+    me.make({"~/one": "one ", "~/dots/two": "two", "~/dots/.env": "secret"})
+    me.tasks('session.patches = [{source = "~/one", dest = "one"}]')
     me.session()
-    me.in_session("git status; rm minimal.toml; mkdir minimal.toml")
-    me.complaint(125, "session", "sync", "box")
-    me.in_session("git log && rmdir minimal.toml")
-    assert ".git was left" not in me.mintask("session", "sync", "box").stderr
-    me.in_session("echo work > new; git add new; rm new")
+    me.in_session("printf 'mine ' > ~/one")
+    me.tasks(
+        'session.patches = [{source = "~/one", dest = "one"}, {source = "~/dots", dest = "a/b"}]'
+    )
     me.mintask("session", "sync", "box")
-    assert me.in_session("git show :new").stdout == "work\n"
-    assert os.listdir(me.state / "sessions") == ["box"]
+    assert me.in_session("cat ~/one ~/a/b/two ~/a/b/.env").stdout == "mine two"
 
 
 def test_plain_ssh_and_git_fetch_work_and_start_the_daemon(me):
@@ -266,18 +261,9 @@ def test_an_unreadable_file_fails_the_copy_by_name(me, unprivileged):
 def test_a_long_copy_shows_progress_holds_up_no_run_and_can_be_interrupted(me):
     me.job()
     me.make_project_slow_to_copy()
-    me.mintask("daemon", "start")
-    daemon = me.daemon_pid()
-    client = me.spawn("session", "create", "box")
-    wait_until(lambda: list(me.state.glob("sessions/.draft*")))
-    # Progress shows after a second, however fast this machine is.
-    os.kill(daemon, signal.SIGSTOP)
-    time.sleep(1)
-    os.kill(daemon, signal.SIGCONT)
-    assert "entries" in client.stderr.readline()
+    screen = me.screen("session", "create", "box").expect("entries")
     assert me.output() == "done\n"
-    client.send_signal(signal.SIGINT)
-    assert client.wait(20) == 130
+    assert screen.send("\x03").exit_code() in (130, -signal.SIGINT)
     wait_until(lambda: os.listdir(me.state / "sessions") == [])
 
 

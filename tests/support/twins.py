@@ -46,6 +46,11 @@ def without_overlays(folder):
     return str(path)
 
 
+def choose_workspace(me, kind):
+    if kind == "copy":
+        me.environ["MINTASK_BWRAP"] = without_overlays(me.base)
+
+
 def snapshot(top):
     """All that a comparison must tell apart, by path."""
     found = {}

@@ -1,0 +1,115 @@
+"""Reviewed runs and `mintask changes`, on an overlay and on a copy."""
+
+import json
+
+import pytest
+
+from tests.support.twins import REVIEWED, choose_workspace
+
+
+@pytest.fixture(autouse=True, params=REVIEWED)
+def workspace(me, request):
+    choose_workspace(me, request.param)
+    return request.param
+
+
+def reviewed(me, script, *options, **settings):
+    return me.mintask("exec", "--review", *options, "bash", "-ec", script, **settings)
+
+
+def waiting(me):
+    changes = json.loads(me.mintask("changes", "--json").stdout)["changes"]
+    return {change["path"]: change["change"] for change in changes}
+
+
+def test_nothing_reaches_the_project_until_it_is_applied(me, workspace):
+    me.make({"./src/edit": "one\n", "./gone": "x\n"})
+    me.commit_project()
+    script = "stat -fc %T .; ls /proc/self/fd; echo two > src/edit; rm gone; touch .envrc; exit 3"
+    done = reviewed(me, script, code=3)
+    assert done.stdout.startswith("overlay") == (workspace == "overlay")
+    assert done.stdout.split()[1:] == ["0", "1", "2", "3"]
+    assert done.stderr.index(".envrc") < done.stderr.index("D gone")
+    assert "the lasting home" in done.stderr
+    assert me.git("status", "-s") == ""
+    me.mintask("daemon", "stop")
+    assert "mintask changes" in me.mintask("exec", "true").stderr
+    assert json.loads(me.mintask("changes", "--json").stdout) == {
+        "project": str(me.project),
+        "changes": [
+            {
+                "path": ".envrc",
+                "change": "added",
+                "conflict": False,
+                "marks": ["shell environment"],
+            },
+            {"path": "gone", "change": "deleted", "conflict": False, "marks": []},
+            {"path": "src/edit", "change": "modified", "conflict": False, "marks": []},
+        ],
+    }
+    for unknown in ("gone", "../..", ""):
+        assert "no change waits" in me.complaint(
+            2, "changes", "apply", unknown, cwd=me.path("./src")
+        )
+    me.mintask("changes", "apply", "edit", "../gone", cwd=me.path("./src"))
+    assert me.mintask("changes").stdout.split()[:2] == ["A", ".envrc"]
+    me.mintask("changes", "discard")
+    assert me.git("status", "-s") == " D gone\n M src/edit\n"
+    assert me.mintask("exec", "true").stderr == ""
+
+
+def test_a_terminal_is_asked_and_shown_nothing_that_it_would_obey(me):
+    script = r"printf 'a\e]0;title\a\r\xc2\x9b\n' > $'name\e[2J'; read -t 0.2 || true"
+    screen = me.screen("exec", "--review", "bash", "-c", script, env={"PAGER": "sed s/^/paged:/"})
+    screen.expect(r"A name\x1b[2J").expect("discard]").send("disc\n").expect("discard]")
+    screen.send("d\n").expect(r"paged:+a\x1b]0;title\x07\r\x9b").expect("discard]").send("\n")
+    assert screen.exit_code() == 0 and "\x1b]" not in screen.text and "\x1b[2J" not in screen.text
+    for answer, left in (("discard", []), ("a", ["made"])):
+        screen = me.screen("exec", "--review", "touch", "made").expect("discard]")
+        assert screen.send(answer + "\n").exit_code() == 0
+        assert [path.name for path in me.project.iterdir()] == left and waiting(me) == {}
+
+
+def test_the_policy_makes_review_the_default_and_says_what_it_leaves_out(me):
+    me.policy('[patches]\nallow = "~/cache"\n[box]\nreview = true')
+    me.job("touch made ~/cache/made", dirs={"~/cache": "rw"})
+    assert "/cache" in me.mintask("run", "job").stderr.partition("not reviewed")[2]
+    assert me.path("~/cache/made").exists() and not me.path("./made").exists()
+    me.mintask("run", "--no-review", "job")
+    assert me.path("./made").exists() and waiting(me) == {}
+
+
+def test_secrets_stay_hidden_and_whole_through_a_commit(me):
+    me.make({"./.env": "example\n", "./keys/deploy.pem": "secret\n", "./code": "one\n"})
+    me.git("init", "-q")
+    me.make({"./.git/info/exclude": "keys\n"})
+    me.commit_project()
+    me.make({"./.env": "secret\n"})
+    script = "cat .env keys/*; echo two > code; git commit -qam second; rm -rf keys .env || true"
+    assert reviewed(me, script).stdout == "example\n"
+    assert waiting(me) == {".git": "modified", "code": "modified"}
+    assert me.call("grep", "-rl", "^secret", me.state / "projects", code=None).stdout == ""
+    me.mintask("changes", "apply", "--force")
+    assert me.git("status", "-s") + me.git("show", "HEAD:.env") == " M .env\nexample\n"
+    assert me.path("./keys/deploy.pem").read_text() == "secret\n"
+
+
+def test_mounts_inside_the_project_leave_no_change_behind(me):
+    me.make({"./tools/t": "", "./settings": "x"})
+    me.commit_project()
+    mounts = ("--ro", "tools", "--ro", "settings", "--rw", "new/out")
+    assert "changed nothing" in reviewed(me, "touch new/out/f; git status", *mounts).stderr
+    assert reviewed(me, "ls new/out; cat settings").stdout == "f\nx"
+    assert waiting(me) == {}
+
+
+def test_a_second_run_is_refused_and_a_killed_daemon_loses_nothing(me):
+    me.make({"./gone": ""})
+    first = me.spawn("exec", "--review", "bash", "-c", "rm gone; touch made; echo; sleep 100")
+    first.stdout.readline()
+    assert "already going" in me.complaint(77, "exec", "--review", "true")
+    me.kill_daemon()
+    first.wait(20)
+    assert waiting(me) == {"gone": "deleted", "made": "added"}
+    me.mintask("clean", "--force")
+    assert waiting(me) == {} and reviewed(me, "ls").stdout == "gone\n"
