@@ -63,9 +63,10 @@ print(*[trial.run([f], 2 if "sleep" in open(f).read() else 60).name for f in sys
     assert in_python(program, tmp_path, *files).stdout.split() == list(bodies.values())
 
 
-@pytest.mark.parametrize("name", sorted({guard[0] for guard in guards.ONE_BY_ONE}))
-def test_the_guards_that_are_removed_by_their_text_are_still_there(name):
-    text = (CHECKOUT / name).read_text()
-    for _, old, _, tests in (guard for guard in guards.ONE_BY_ONE if guard[0] == name):
-        assert old in text
-        assert all(Path(CHECKOUT, test.partition("::")[0]).exists() for test in tests)
+def test_the_guards_that_are_removed_by_their_text_are_still_there():
+    assert guards.ONE_BY_ONE
+    for name, removals in guards.ONE_BY_ONE.items():
+        for old, _, test in removals:
+            path, _, function = test.partition("::")
+            assert old in (CHECKOUT / name).read_text(), name
+            assert f"def {function}" in (CHECKOUT / path).read_text(), test

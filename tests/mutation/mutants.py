@@ -1,11 +1,12 @@
 """The ways in which a file's conditions are taken out, one at a time."""
 
 import ast
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Mutant(NamedTuple):
-    lines: range
+    lines: Sequence[int]
     label: str
     text: str
 

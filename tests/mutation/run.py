@@ -69,17 +69,15 @@ def every_condition(is_wanted):
 
 
 def one_by_one(is_wanted):
-    chosen = [each for each in guards.ONE_BY_ONE if is_wanted(each[0])]
-    if tests := sorted({test for *_, some in chosen for test in some}):
-        subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], check=True)
-    for name, old, new, tests in chosen:
-        text = Path(name).read_text()
-        line = text[: text.index(old)].count("\n") + 1
-        yield (
-            name,
-            mutants.Mutant(range(line, line + 1), old.strip(), text.replace(old, new)),
-            tests,
-        )
+    for name, removals in guards.ONE_BY_ONE.items():
+        if is_wanted(name):
+            tests = sorted({test for *_, test in removals})
+            subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], check=True)
+            text = Path(name).read_text()
+            for old, new, test in removals:
+                line = text[: text.index(old)].count("\n") + 1
+                label = old.splitlines()[0].strip()
+                yield name, mutants.Mutant([line], label, text.replace(old, new)), [test]
 
 
 def put(name, text):
