@@ -2,9 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
-
-import pytest
 
 from tests.mutation import guards, mutants
 from tests.support.account import is_running

@@ -14,6 +14,8 @@ EVERY_CONDITION = {
     f"{DAEMON}/workspace/index/locating.py": ["tests/daemon/workspace/test_masks.py"],
     f"{SHARED}/protocol/verdict.py": ["tests/shared/protocol"],
     f"{SHARED}/fs/*.py": ["tests/shared/fs"],
+    f"{DAEMON}/box/plan.py": ["tests/daemon/box"],
+    f"{DAEMON}/box/restricting.py": ["tests/daemon/box"],
     f"{DAEMON}/enforce/*.py": ["tests/daemon/enforce"],
     f"{DAEMON}/network/addresses.py": ["tests/daemon/network/test_permits.py"],
     f"{DAEMON}/network/permits.py": ["tests/daemon/network/test_permits.py"],
@@ -23,7 +25,6 @@ EVERY_CONDITION = {
     f"{SHARED}/state/blocks.py": ["tests/shared/state/test_blocks.py"],
     f"{DAEMON}/workspace/git/*.py": ["tests/daemon/workspace/git"],
 }
-NO_GUARDS = set()
 
 # Conditions that only save time, or that another guard makes good.
 WITHOUT_EFFECT = {
@@ -53,40 +54,67 @@ NAMESPACES = f"{BOX}a_box_has_namespaces_of_its_own"
 NETWORK = f"{BOX}the_network_is_the_hosts_unless_either_side_takes_it_away"
 UNDECLARED = f"{BOX}an_undeclared_write_fails_or_stays_private"
 STEERING = f"{GIT}nothing_that_steers_git_can_be_written_or_moved"
-KERNEL_SETTINGS = f"{BOX}the_kernels_settings_are_read_only"
+CAPABILITIES = f"{BOX}a_box_has_no_capabilities_and_cannot_gain_any"
+HIDDEN = "tests/e2e/test_hiding.py::test_no_lane_shows_a_secret"
 NO_FOLLOWING = "tests/shared/fs/test_nofollow.py"
 
 # Guards that are a flag or a call. For each file: the text, what replaces it, and the test.
 ONE_BY_ONE = {
     f"{DAEMON}/box/bubblewrap.py": [
-        ('"--disable-userns", ', "*(), ", f"{BOX}a_box_has_no_capabilities_and_cannot_gain_any"),
+        ('*("--cap-drop", "ALL"),', "", CAPABILITIES),
+        ('"--disable-userns", "--die', '"--die', CAPABILITIES),
         ('"--unshare-ipc", ', "", NAMESPACES),
         ('"--unshare-uts", ', "", NAMESPACES),
         ('yield "--unshare-net"', "pass", NETWORK),
         ('(*sealed, "/")', "sealed", UNDECLARED),
-        ('"--ro-bind-fd"', '"--bind-fd"', f"{BOX}each_patch_has_its_own_mode_even_through_a_link_in_another"),
+        (
+            '"--ro-bind-fd"',
+            '"--bind-fd"',
+            f"{BOX}each_patch_has_its_own_mode_even_through_a_link_in_another",
+        ),
     ],
     f"{DAEMON}/box/process.py": [
-        ("env={},\n            pass_fds", "pass_fds", f"{BOX}a_tasks_variables_never_reach_bubblewrap_or_a_command_line"),
+        (
+            "env={},\n            pass_fds",
+            "pass_fds",
+            f"{BOX}a_tasks_variables_never_reach_bubblewrap_or_a_command_line",
+        ),
     ],
     f"{DAEMON}/box/laying.py": [
         ("mounting.make_read_only(mount)", "pass", STEERING),
+        ("    _seal_proc(root)\n", "", f"{BOX}the_kernels_settings_are_read_only"),
     ],
     f"{DAEMON}/box/guardian.py": [
         ("os.eventfd_write(self.disturbed, 1)", "pass", f"{GIT}a_guard_outlasts_saves_on_the_host"),
+    ],
+    f"{DAEMON}/box/running.py": [
+        (
+            "kernel.cut_off_abstract_sockets()",
+            "pass",
+            f"{BOX}the_hosts_abstract_sockets_are_out_of_reach",
+        ),
     ],
     f"{DAEMON}/core/kernel.py": [
         ("in _ADD_KEY:", "in []:", f"{BOX}the_kernels_keyrings_are_out_of_reach"),
     ],
     f"{DAEMON}/core/listeners.py": [
         ("uid == os.getuid() and ", "", "tests/daemon/core/test_listeners.py"),
-        ('f"/proc/{pid}/ns/pid"', '"/proc/self/ns/pid"', f"{BOX}the_daemon_admits_nobody_from_a_box_even_through_a_read_only_mount"),
+        (
+            'f"/proc/{pid}/ns/pid"',
+            '"/proc/self/ns/pid"',
+            f"{BOX}the_daemon_admits_nobody_from_a_box_even_through_a_read_only_mount",
+        ),
     ],
     f"{DAEMON}/lanes/host.py": [
-        ("not nofollow.is_pipe(fd)", "False", "tests/daemon/lanes/test_requests.py::test_a_file_is_not_accepted_as_stdio"),
+        (
+            "not nofollow.is_pipe(fd)",
+            "False",
+            "tests/daemon/lanes/test_requests.py::test_a_file_is_not_accepted_as_stdio",
+        ),
     ],
     f"{DAEMON}/run/newbox.py": [
         ("*self._guards.restrictions(),", "", STEERING),
+        ("*masks,", "", HIDDEN),
         (", self._guards.markers", "", f"{GIT}gc_and_prune_lose_no_other_worktree"),
     ],
     f"{SHARED}/fs/nofollow.py": [

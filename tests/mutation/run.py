@@ -18,6 +18,12 @@ from tests.mutation.trial import Result
 from tests.support.replica import replicate
 
 INSIDE = "--in-the-copy"
+RESULTS = "results"
+# Some conditions are met only by an ordinary user, and some flags matter only for root.
+USERS = {
+    "conditions": ("--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    "flags": ("--uid", "0", "--gid", "0", "--cap-add", "ALL"),
+}
 SECONDS_A_TEST = 30
 WORDS = {
     Result.SURVIVED: "missed by every test",
@@ -36,13 +42,19 @@ def contained(wanted):
         scratch.mkdir()
         python = replicate(copy)
         walls = [
-            *("--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
-            *("--unshare-net", "--die-with-parent", "--ro-bind", "/", "/"),
+            *("--unshare-user", "--unshare-net", "--die-with-parent", "--ro-bind", "/", "/"),
             *("--bind", "/proc", "/proc", "--dev", "/dev", "--tmpfs", "/run"),
             *("--bind", scratch, "/tmp", "--bind", copy, copy, "--chdir", copy),
             *("--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp"),
         ]
-        return subprocess.call([bwrap(), *walls, python, "-m", __spec__.name, INSIDE, *wanted])
+        (copy / RESULTS).touch()
+        for source, user in USERS.items():
+            program = [python, "-m", __spec__.name, INSIDE, source, *wanted]
+            subprocess.run([bwrap(), *walls, *user, *program], check=True)
+        results = Counter(Result[name] for name in (copy / RESULTS).read_text().split())
+    counts = ", ".join(f"{results[result]} {WORDS[result]}" for result in reversed(Result))
+    print(f"{results.total()} guards removed: {counts}")
+    return bool(results[Result.SURVIVED]) or not results
 
 
 def reached_by(files, tests):
@@ -59,7 +71,7 @@ def every_condition(is_wanted):
     for pattern, tests in guards.EVERY_CONDITION.items():
         files = [str(path) for path in sorted(Path().glob(pattern))]
         assert files, f"nothing matches {pattern}"
-        if files := [name for name in files if is_wanted(name) and name not in guards.NO_GUARDS]:
+        if files := [name for name in files if is_wanted(name)]:
             for name, contexts in reached_by(files, tests).items():
                 for mutant in mutants.of(Path(name).read_text()):
                     if (name, mutant.label) not in guards.WITHOUT_EFFECT:
@@ -86,23 +98,22 @@ def put(name, text):
     Path(cache_from_source(name)).unlink(missing_ok=True)
 
 
-def try_all(wanted):
+def try_all(source, *wanted):
     def is_wanted(name):
         return not wanted or any(part in name for part in wanted)
 
-    results = Counter()
-    for source in (every_condition, one_by_one):
-        for name, mutant, tests in source(is_wanted):
-            original = Path(name).read_text()
-            put(name, mutant.text)
-            results[result := trial.run(tests, SECONDS_A_TEST)] += 1
-            put(name, original)
-            if result is not Result.CAUGHT:
-                print(f"{WORDS[result]}: {name}:{mutant.lines[0]}: {mutant.label}", flush=True)
-    counts = ", ".join(f"{results[result]} {WORDS[result]}" for result in reversed(Result))
-    print(f"{results.total()} guards removed: {counts}")
-    return bool(results[Result.SURVIVED]) or not results
+    for name, mutant, tests in {"conditions": every_condition, "flags": one_by_one}[source](
+        is_wanted
+    ):
+        original = Path(name).read_text()
+        put(name, mutant.text)
+        result = trial.run(tests, SECONDS_A_TEST)
+        put(name, original)
+        with open(RESULTS, "a") as results:
+            print(result.name, file=results)
+        if result is not Result.CAUGHT:
+            print(f"{WORDS[result]}: {name}:{mutant.lines[0]}: {mutant.label}", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(try_all(sys.argv[2:]) if sys.argv[1:2] == [INSIDE] else contained(sys.argv[1:]))
+    sys.exit(try_all(*sys.argv[2:]) if sys.argv[1:2] == [INSIDE] else contained(sys.argv[1:]))

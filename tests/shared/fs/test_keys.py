@@ -5,7 +5,9 @@ from mintask_shared.fs import keys
 LONGEST = ("/" + "é" * 127) * 16 + "/" + "x" * 14
 
 
-@pytest.mark.parametrize("key", ["/", "~/", "/a//b/", "/a\u00a0b", "/..a", "/" + "x" * 255, LONGEST])
+@pytest.mark.parametrize(
+    "key", ["/", "~/", "/a//b/", "/a\u00a0b", "/..a", "/" + "x" * 255, LONGEST]
+)
 def test_a_sound_key(key):
     assert keys.key_fault(key) is None
 

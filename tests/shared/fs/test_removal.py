@@ -35,4 +35,8 @@ def test_only_the_folders_on_the_way_are_unlocked_and_none_through_a_link(top, t
         (tmp_path / folder).chmod(locked)
     for names in (["tree", "a"], ["tree", "a", "link"], ["absent", "a"]):
         removal.unlock_way(top, names)
-    assert [mode(tmp_path / each) for each in ("tree/a", "tree/a/b", "kept")] == [0o705, 0o500, 0o500]
+    assert [mode(tmp_path / each) for each in ("tree/a", "tree/a/b", "kept")] == [
+        0o705,
+        0o500,
+        0o500,
+    ]
