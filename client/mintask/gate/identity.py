@@ -1,7 +1,7 @@
 """`git_identity`: the name, address and ignore rules that git would use, and nothing else.
 
 The repository's own settings are the project's to write, and could name any file of the user's.
-So they only choose among the user's conditional includes. A box reads them for itself.
+So they never choose the ignore file, which is copied whole. A box reads them for itself.
 """
 
 import os
@@ -47,9 +47,11 @@ def look_up(project: str) -> Identity:
     settings = {"user.email": address} if (address := os.environ.get("EMAIL")) else {}
     has_its_own = False
     for scope, origin, key, value in _entries(project):
-        if scope not in ("system", "global"):
-            has_its_own |= key.endswith(".email") and origin.endswith(("/config", ".worktree"))
-        elif not _passes_through(project, os.path.join(project, origin)):
+        is_the_users = scope in ("system", "global")
+        path = os.path.join(project, origin)
+        if not is_the_users and os.path.exists(f"{os.path.dirname(path)}/HEAD"):
+            has_its_own |= key.endswith(".email")
+        elif key != _IGNORE or (is_the_users and not _passes_through(project, path)):
             settings[key] = value
     settings |= {key: os.environ[name] for key, name in _OVERRIDES.items() if name in os.environ}
     return Identity(settings, has_its_own)

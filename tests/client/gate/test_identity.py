@@ -18,7 +18,7 @@ def given(me, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(me.home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    me.make({"~/secret": "[user]\nemail = hunter2\n"})
+    me.make({"~/secret": "[http]\nextraHeader = hunter2\n[core]\nexcludesFile = ~/secret\n"})
     me.git("init", "-q")
 
     def read():
@@ -104,6 +104,12 @@ def test_a_repository_that_git_cannot_read_is_passed_over(me, given, monkeypatch
     me.make({"~/.gitconfig": ME, "./.git/config": line})
     os.mkfifo(me.path("./.git/pipe"))
     assert identity.look_up(str(me.project)).address == "me@example.invalid"
+
+
+def test_an_address_that_the_repository_includes_from_the_home_counts(me, given):
+    me.make({"~/.gitconfig": ME, "~/office/config": "[user]\nemail = office@example.invalid"})
+    me.git("config", "include.path", "~/office/config")
+    assert given()[0] == {"user.name": "Me", "user.email": "office@example.invalid"}
 
 
 def test_a_repositorys_own_identity_is_noticed_and_left_to_it(me, given):
