@@ -7,9 +7,7 @@ from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.base.text import nearest
 from mintask_shared.tasks import order, project
 from mintask_shared.tasks.order import Step
-from mintask_shared.tasks.taskfile import Author, TaskFile
-
-PROJECTS = "project:"
+from mintask_shared.tasks.taskfile import PROJECTS, Author, TaskFile
 
 
 class Catalogue:

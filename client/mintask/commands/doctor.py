@@ -11,11 +11,12 @@ from mintask.policy import schema
 from mintask.transport import daemon
 from mintask.ui import console, snippet
 from mintask_shared.base import places
-from mintask_shared.base.errors import INVALID, NO_BOX, USAGE, Failure, Problem, describe
+from mintask_shared.base.errors import NO_BOX, USAGE, Failure, Problem, describe
 from mintask_shared.base.report import paint
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store, draft_name
+from mintask_shared.tasks import project
 from mintask_shared.tasks.options import Options
 
 _BUBBLEWRAP_WITHOUT_RACE = [0, 12]
@@ -35,10 +36,11 @@ def doctor(flags: Options, fix: bool, yes: bool) -> int:
         "bubblewrap and user namespaces": _box,
         "ssh": _ssh,
         "Python": _python,
+        "your own tasks": lambda: _own_tasks(root),
         "policy": lambda: _policy(root, fix),
     }
     code = _run(checks)
-    if fix and code != INVALID:
+    if fix:
         fixes.offer(fixes.wanted(schema.load(places.policy_file()), root), flags, yes)
     return code
 
@@ -138,10 +140,18 @@ def _ssh() -> Iterator[Finding]:
         yield "ssh", f"{said.stderr.partition(',')[0].strip()} at {program}"
 
 
+def _own_tasks(root: str) -> Iterator[Finding]:
+    if file := project.read_users(places.users_tasks_file(), root):
+        tasks, faults = file.summaries()
+        problems = [*file.warnings, *(w for task in tasks for w in task.warnings), *faults]
+        yield "your own tasks", f"{len(tasks)} in {file.document.path}"
+        yield from (("your own tasks", problem) for problem in problems)
+
+
 def _policy(root: str, will_fix: bool) -> Iterator[Finding]:
     loaded, home = schema.load(places.policy_file()), places.home()
     warnings = lint.warnings_about(loaded, home, root)
-    if loaded.document is None:
+    if loaded.document is None and not will_fix:
         cause = "nothing is allowed, and nothing is denied for good"
         yield (
             "policy",
@@ -149,7 +159,7 @@ def _policy(root: str, will_fix: bool) -> Iterator[Finding]:
                 f"there is none at {loaded.path}", cause, "start one:", ("mintask policy init",)
             ),
         )
-    else:
+    elif loaded.document:
         yield "policy", f"{loaded.path} is valid"
     yield from (("policy", warning) for warning in warnings)
     if not will_fix:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mintask.commands import launch
-from mintask.commands.catalogue import PROJECTS, Catalogue
+from mintask.commands.catalogue import Catalogue
 from mintask.commands.extras import Extras
 from mintask.commands.launch import Launch
 from mintask.gate.case import Case
@@ -20,6 +20,7 @@ from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
 from mintask_shared.tasks import arguments, options
 from mintask_shared.tasks.options import Options
+from mintask_shared.tasks.taskfile import PROJECTS
 
 if TYPE_CHECKING:
     from mintask_shared.state.runlog import Recorder

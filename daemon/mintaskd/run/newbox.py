@@ -152,7 +152,8 @@ class _Box(running.Stages):
     def while_building(self) -> Sequence[Restriction]:
         masks = self._masks.restrictions()
         if task := self._cleared.task:
-            for line in notices.asks_for_more(self._workspace.kept(), task):
+            action = self._cleared.request.action
+            for line in notices.asks_for_more(self._workspace.kept(), task, action):
                 self._lane.remark(line)
         if hidden := [mask.path for mask in masks]:
             request = self._cleared.request

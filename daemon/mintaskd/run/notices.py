@@ -8,6 +8,7 @@ from mintask_shared.base.modes import Access, NetworkMode
 from mintask_shared.base.text import printable
 from mintask_shared.fs import links, nofollow
 from mintask_shared.fs.nofollow import closing
+from mintask_shared.protocol.wire import Action, ShellAction, TaskAction
 from mintask_shared.state.store import RECORD_LIMIT, draft_name
 from mintask_shared.tasks.project import FILE_NAMES
 from mintask_shared.tasks.task import Task, spell_patch
@@ -40,12 +41,15 @@ class TaskFiles:
         return [f"{name} changed during this run; read it before the next" for name in changed]
 
 
-def asks_for_more(kept: int, task: Task) -> list[str]:
+def asks_for_more(kept: int, task: Task, action: Action) -> list[str]:
     """A line on what is new since the task's last run, which this run then becomes."""
     asked = [printable(each) for each in _asked(task)]
     implied = [printable(spell_patch(p.key, p.kind, Access.READ_ONLY)) for p in task.patches]
     now = "\n".join(dict.fromkeys(asked + implied)).encode()
     name, before = hashlib.sha256(task.name.encode()).hexdigest()[:32], None
+    named = action.task if isinstance(action, ShellAction) else action
+    if isinstance(named, TaskAction) and named.users_file:
+        name += "-own"  # The project may have a task of the same name.
     # It is only a notice, so a full disk does not stop the run.
     with suppress(OSError), closing(nofollow.open_beneath(kept, [_ASKED], create=True)) as folder:
         with suppress(FileNotFoundError):

@@ -23,6 +23,8 @@ from mintask_shared.toml.tomlfile import Document, Node
 MOST_COPIES = 50_000
 _BYTES_PER_COPY = 200  # A longer setting counts as several.
 
+PROJECTS = "project:"  # Before a name, it means the project's task and not the user's.
+
 _PARAMS = ("params", "args")
 _DEFAULTS = ("defaults", "default")
 _FILE_KEYS = ("tasks", "session", *_PARAMS, *_DEFAULTS)
@@ -66,6 +68,9 @@ class TaskFile:
         if ignored.network_key and self._defaults.network.mode is NetworkMode.OPEN:
             closed = TaskNetwork(NetworkMode.NONE, written_at=ignored.network_key)
             self._defaults = replace(self._defaults, network=closed)
+        if author is Author.USER:
+            cause, fix = "only a project's file sets up a session", "move it to minimal.toml"
+            ignored.warnings += [node.problem(cause, fix, "warning") for node in self._sessions]
         self.warnings = ignored.warnings
 
     @property
@@ -136,6 +141,8 @@ class TaskFile:
     def _own_part(self, name: str) -> Task:
         """The task, less the parameters and variables that every task shares."""
         table, ignored = self._table(name), Ignored()
+        if self.author is Author.USER and name.startswith(PROJECTS):
+            raise table.fault(f"a name that starts with {PROJECTS} is the project's", "rename it")
         ignored.look(table, _TASK_KEYS, PACKAGE_KEYS)
         action = _action(table, ignored)
         own = parameters.read(table.each("args"))
