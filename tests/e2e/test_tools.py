@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.account import Link
+from tests.support.account import Link, bwrap
 
 ME = "[user]\nname = Me\nemail = me@example.invalid\n[http]\nextraHeader = hunter2\n"
 PROXY = "http://127.0.0.1:9"
@@ -62,6 +62,12 @@ def test_a_failure_gets_three_lines_at_most_and_none_without_evidence(me):
     assert hints(me.mintask("exec", "sh", "-c", misleading, env=env, code=1)) == []
 
 
+def test_a_script_whose_interpreter_is_nowhere_is_not_blamed_on_the_box(me):
+    me.make({"./script": "#!/bin/sh\r\ntrue\r\n"})
+    said = me.complaint(127, "exec", "./script")
+    assert "/bin/sh\\r, which the host does not have either" in said
+
+
 def test_a_dropped_proxy_is_named_only_where_the_box_would_have_used_it(me):
     env = {"https_proxy": PROXY, "http_proxy": "http://me:hunter2@127.0.0.1:9"}
     me.job('test "$https_proxy ${http_proxy-none}" = "http://127.0.0.1:9 none"')
@@ -88,11 +94,15 @@ def test_a_commit_gets_an_identity_by_the_command_that_the_hint_gives(me):
     assert "hunter2" not in me.mintask("exec", "git", "config", "-l").stdout
 
 
-def test_saying_no_to_an_identity_ends_the_hint_and_the_offer(me):
+def test_saying_no_or_keeping_an_identity_in_the_lasting_home_ends_the_hint(me):
     me.make({"~/.gitconfig": ME})
     me.git("init", "-q")
     me.policy("box.git_identity = false")
     assert hints(me.mintask("exec", "false", code=1)) == []
+    me.policy("# silent")
+    assert len(hints(me.mintask("exec", "false", code=1))) == 1
+    assert hints(me.mintask("exec", "sh", "-c", "touch ~/.gitconfig; false", code=1)) == []
+    me.policy("box.git_identity = false")
     assert "nothing to add" in me.mintask("doctor", "--fix").stdout
 
 
@@ -116,9 +126,26 @@ def test_doctor_saves_nothing_without_a_yes_and_keeps_what_the_policy_had(me):
 
 def test_doctor_works_in_the_home_and_beside_a_broken_task_file(me):
     me.tasks("[broken")
-    for folder in (me.project, me.home):
-        text = me.mintask("doctor", cwd=folder).stdout
-        assert all(f" {topic}: " in text for topic in ("kernel", "overlays", "keyring", "tools"))
+    text = me.mintask("doctor").stdout
+    assert all(f" {topic}: " in text for topic in ("kernel", "overlays", "keyring", "tools"))
+    me.make({"~/.config/mintask/tasks.toml": "tasks.'project:a'.echo = ''\nsession.vars.A = ''"})
+    text = me.mintask("doctor", cwd=me.home).stdout
+    assert "tasks.toml:1" in text and "tasks.toml:2" in text
+
+
+def test_doctor_tells_of_a_bubblewrap_that_is_setuid_or_cannot_mount_an_overlay(me):
+    script = f'#!/bin/sh\ncase "$*" in *--overlay*) exit 1;; esac\nexec {bwrap()} "$@"'
+    me.make({"bwrap": script})
+    env = {"MINTASK_BWRAP": str(me.path("bwrap"))}
+    assert "overlays: they do not work" in me.mintask("doctor", env=env).stdout
+    me.path("bwrap").chmod(0o4755)
+    assert "setuid" in me.mintask("doctor", env=env, code=125).stdout
+
+
+def test_the_users_task_and_the_projects_of_one_name_each_have_their_own_last_run(me):
+    me.make({"~/.config/mintask/tasks.toml": "tasks.job = {exec = 'true', keep_home = true}"})
+    me.job()
+    assert [me.mintask("run", name).stderr for name in ("project:job", "job")] == ["", ""]
 
 
 def test_list_shows_whose_each_task_is_and_which_wins(me):

@@ -15,6 +15,7 @@ from mintask.transport import signals
 from mintask.transport.running import Ending
 from mintask.ui import console, hints, refusals
 from mintask.ui.approval import Refusal, approve_all, renew, why_nobody_can_answer
+from mintask.ui.attempt import Attempt
 from mintask_shared.base import paths, places
 from mintask_shared.base.errors import NO_BOX, REFUSED, USAGE, Failure
 from mintask_shared.base.limits import Limits
@@ -161,8 +162,8 @@ def caller(launch: Launch, judgement: Judgement, flags: Options, extras: Extras)
     )
 
 
-def attempt(launch: Launch, judgement: Judgement, flags: Options) -> hints.Attempt:
-    return hints.Attempt(judgement, launch.task, launch.words, working_folder(flags))
+def attempt(launch: Launch, judgement: Judgement, flags: Options) -> Attempt:
+    return Attempt(judgement, launch.task, launch.words, working_folder(flags))
 
 
 def _tell(launch: Launch, judgement: Judgement, outcome: wire.Outcome, flags: Options) -> None:

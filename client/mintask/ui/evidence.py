@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING
+from itertools import dropwhile, islice
 
 from mintask.gate import identity
 from mintask.ui import outbound, refusals, toolchains
+from mintask.ui.attempt import Attempt
 from mintask.ui.boxview import View
 from mintask.ui.toolchains import Toolchains
 from mintask_shared.base import places
@@ -15,13 +15,12 @@ from mintask_shared.base.errors import NOT_FOUND, Failure
 from mintask_shared.base.modes import Access, Kind, NetworkMode
 from mintask_shared.base.text import shell_word, toml_key
 from mintask_shared.protocol.wire import Outcome
+from mintask_shared.state.records import RunRecord
 from mintask_shared.tasks import arguments, placeholders
 from mintask_shared.tasks.task import spell_patch
 
-if TYPE_CHECKING:
-    from mintask.ui.hints import Attempt
-
 _FIX = "run `mintask doctor --fix`"
+_GIT_DIED = 128
 _MOST_COMMANDS = 200
 _SHELLS = ("sh", "bash", "dash", "zsh")
 # A word at the start of a command, past any keywords and assignments. It need only be a guess.
@@ -32,7 +31,7 @@ _COMMAND = (
 )
 
 
-def of_a_swap(attempt: "Attempt", environment: str) -> Iterator[str]:
+def of_a_swap(attempt: Attempt, environment: str) -> Iterator[str]:
     judgement = attempt.judgement
     view = View.of_run(judgement)
     found = (f"{environment}/bin/{name}" for name in toolchains.INTERPRETERS)
@@ -43,20 +42,18 @@ def of_a_swap(attempt: "Attempt", environment: str) -> Iterator[str]:
         yield _with_cure(news, attempt, tools, python)
 
 
-def of_a_failure(attempt: "Attempt", outcome: Outcome, told_of: str | None) -> Iterator[str]:
+def of_a_failure(attempt: Attempt, outcome: Outcome, told_of: str | None) -> Iterator[str]:
     """The surest first. `told_of` is an environment that has had its line already."""
     yield from _programs(attempt, outcome.code, told_of)
     yield from refusals.git_absent(attempt.judgement)
     if outcome.code == NOT_FOUND:
         return
-    yield from _variables(attempt)
-    # A blocked host is told of too, and is by far the likelier cause.
-    hosts = outcome.record.hosts if outcome.record else ()
-    if not any(use.outcome == "blocked" and use.why != "ignored" for use in hosts):
-        yield from _identity(attempt)
+    doubts = (_variables(attempt), _identity(attempt, outcome.record))
+    for lines in reversed(doubts) if outcome.code == _GIT_DIED else doubts:
+        yield from lines
 
 
-def _programs(attempt: "Attempt", code: int, told_of: str | None) -> Iterator[str]:
+def _programs(attempt: Attempt, code: int, told_of: str | None) -> Iterator[str]:
     judgement, folders = attempt.judgement, attempt.search_path
     view = View.of_run(judgement)
     tools = Toolchains(judgement.rules, judgement.case.project, view)
@@ -75,6 +72,8 @@ def _programs(attempt: "Attempt", code: int, told_of: str | None) -> Iterator[st
         if program is None or not os.path.lexists(program):
             if code == NOT_FOUND and name in command:
                 yield f"{name} was not found, and the host does not have it either"
+        elif name in command and (absent := toolchains.absent_interpreter(program, folders)):
+            yield f"{name} is run by {absent}, which the host does not have either"
         elif not told.issuperset(needs := tools.of_program(program, folders)):
             told.update(needs)
             spelled = judgement.rules.abbreviate
@@ -83,7 +82,7 @@ def _programs(attempt: "Attempt", code: int, told_of: str | None) -> Iterator[st
             yield _with_cure(news, attempt, tools, program)
 
 
-def _what_ran(attempt: "Attempt") -> tuple[list[str], str]:
+def _what_ran(attempt: Attempt) -> tuple[list[str], str]:
     """The name of the program if there was just one, and the script if there was one."""
     task, words = attempt.task, attempt.words
     if words is None:
@@ -96,11 +95,14 @@ def _what_ran(attempt: "Attempt") -> tuple[list[str], str]:
         if task.action == "bash":
             return [], placeholders.fill(task.template[0], values)
         words = [word for part in task.template for word in placeholders.fill_word(part, values)]
+    if words and os.path.basename(words[0]) == "env":
+        words = list(dropwhile(lambda word: "=" in word, words[1:]))
+        words = [] if words and words[0].startswith("-") else words
     has_script = len(words) > 2 and os.path.basename(words[0]) in _SHELLS and "c" in words[1]
     return [word for word in words[:1] if word], words[2] if has_script else ""
 
 
-def _with_cure(news: str, attempt: "Attempt", tools: Toolchains, program: str) -> str:
+def _with_cure(news: str, attempt: Attempt, tools: Toolchains, program: str) -> str:
     rules, project = attempt.judgement.rules, attempt.judgement.case.project
     if not (needs := tools.of_program(program, attempt.search_path)):
         return f"{news}; it leads to {rules.abbreviate(os.path.realpath(program))}"
@@ -113,7 +115,8 @@ def _with_cure(news: str, attempt: "Attempt", tools: Toolchains, program: str) -
         patches = (spell_patch(key, kind, Access.READ_ONLY) for key, kind in kinds.items())
         cures.append(f"give the task {' and '.join(patches)}")
     scope = None
-    if any(need.is_projects for need in needs):
+    is_projects_choice = attempt.task and attempt.judgement.case.asker == "project" and not is_known
+    if is_projects_choice or any(need.is_projects for need in needs):
         scope = rules.policy.project_key(project, rules.home)
     table = toml_key("projects", scope, "box") if scope else "box"
     line = toolchains.read_only_line(kinds, rules, scope)
@@ -121,14 +124,14 @@ def _with_cure(news: str, attempt: "Attempt", tools: Toolchains, program: str) -
     return f"{news}; {', or '.join(cures)}"
 
 
-def _given(attempt: "Attempt") -> set[str]:
+def _given(attempt: Attempt) -> set[str]:
     """The names of the variables that the box had."""
     judgement = attempt.judgement
     allowed = (d for d in judgement.on("variable", "stored") if d.outcome == "allowed")
     return {*judgement.environment(), *(decision.ask.key for decision in allowed)}
 
 
-def _variables(attempt: "Attempt") -> Iterator[str]:
+def _variables(attempt: Attempt) -> Iterator[str]:
     if (network := attempt.judgement.network.mode) is NetworkMode.NONE:
         return
     # On a filtered network it is the daemon that goes through the proxy.
@@ -148,7 +151,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:4] if more else names) + more
 
 
-def _identity(attempt: "Attempt") -> Iterator[str]:
+def _identity(attempt: Attempt, record: RunRecord | None) -> Iterator[str]:
     judgement = attempt.judgement
     project, home = judgement.case.project, judgement.rules.home
     if judgement.rules.git_identity is not None or not os.path.lexists(f"{project}/.git"):
@@ -158,6 +161,11 @@ def _identity(attempt: "Attempt") -> Iterator[str]:
     if not _given(attempt).isdisjoint(("EMAIL", "GIT_AUTHOR_EMAIL", "GIT_CONFIG_GLOBAL")):
         return
     if any(map(View.of_run(judgement).holds, (f"{home}/.gitconfig", f"{home}/.config/git/config"))):
+        return
+    if record and any(use.outcome == "blocked" and use.why != "ignored" for use in record.hosts):
+        return  # That is told of too, and is by far the likelier cause.
+    lasting = (mount.source for mount in (record.mounts if record else ()) if mount.path == home)
+    if any(os.path.lexists(f"{folder}/.gitconfig") for folder in lasting):
         return
     found = identity.look_up(project)
     if found.address and not found.repository_has_its_own:

@@ -5,42 +5,16 @@ Every run comes through here, so what only a failure needs is in `evidence`.
 
 import os
 import sys
-from collections.abc import Sequence
 from itertools import islice
 
-from msgspec import Struct
-
-from mintask.gate.judgement import Judgement
 from mintask.ui import console
+from mintask.ui.attempt import Attempt
 from mintask_shared.base import paths
 from mintask_shared.base.errors import NO_BOX, TIMED_OUT
 from mintask_shared.protocol import wire
-from mintask_shared.tasks.task import Task
 
 MOST_LINES = 3
 _ENDED_FROM_OUTSIDE = (TIMED_OUT, NO_BOX, 129, 130, 137, 141, 143)  # HUP, INT, KILL, PIPE, TERM
-
-
-class Attempt(Struct, frozen=True):
-    judgement: Judgement
-    task: Task | None
-    words: Sequence[str] | None  # The task's, or without one the command. A shell has none.
-    folder: str  # Where the user stands.
-
-    @property
-    def start(self) -> str:
-        """Where the command starts."""
-        stays = self.task is None or self.task.inherit_cwd
-        return self.folder if stays else self.judgement.case.project
-
-    @property
-    def search_path(self) -> list[str]:
-        """The box's PATH."""
-        own, variables = (self.task.path, self.task.variables) if self.task else ((), ())
-        literal = (v.value for v in variables if v.name == "PATH" and not v.inherit)
-        rest = next(literal, None) or os.environ.get("PATH", "")
-        first = (f"{self.judgement.case.project}/{folder}" for folder in own)
-        return [os.path.normpath(os.path.join(self.start, f)) for f in (*first, *rest.split(":"))]
 
 
 def before_run(attempt: Attempt) -> None:

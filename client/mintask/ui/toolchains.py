@@ -46,6 +46,12 @@ def which(name: str, folders: Iterable[str]) -> str | None:
     return next(filter(places.is_program, (f"{folder}/{name}" for folder in folders)), None)
 
 
+def absent_interpreter(program: str, folders: Sequence[str]) -> str | None:
+    """What its #! line names, if that is not there. The kernel blames the script for it."""
+    named = _interpreter_of(program, folders) if places.is_program(program) else None
+    return named if named and not os.path.exists(named) else None
+
+
 def unseen(rules: Rules) -> list[str]:
     """What every project's boxes lack, as keys for `[box] read_only`."""
     needs = Toolchains(rules, None, View.of_policy(rules, None)).of_machine()
@@ -215,7 +221,8 @@ def _interpreter_of(program: str, folders: Sequence[str]) -> str | None:
             start = os.read(file, _LONGEST_FIRST_LINE)
     except OSError:
         return None
-    words = os.fsdecode(start[2:].partition(b"\n")[0].partition(b"\0")[0]).split()
+    line = os.fsdecode(start[2:].partition(b"\n")[0].partition(b"\0")[0])
+    words = list(filter(None, line.replace("\t", " ").split(" ")))  # To the kernel, CR is a letter.
     if not (start.startswith(b"#!") and words and words[0].startswith("/")):
         return None
     if os.path.basename(words[0]) != "env":
