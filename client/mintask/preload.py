@@ -1,18 +1,24 @@
 """Importing msgspec without the modules that it needs only for work that a client never does.
 
 They are over half of its import, and a fifth of a run. Each is stood in for while msgspec loads,
-and the real one is imported if it is ever used. No other module plays such tricks.
+and the real one is imported if anything else in it is used. No other module plays such tricks.
 """
 
-import os
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
-_UNUSED = ("textwrap", "msgspec.inspect", "msgspec.msgpack", "msgspec.toml", "msgspec.yaml")
+# What msgspec takes from each as it loads. It only compares those classes with a value's own.
+_STAND_INS: dict[str, dict[str, object]] = {
+    "decimal": {"Decimal": type("Decimal", (), {})},
+    "uuid": {"UUID": type("UUID", (), {}), "SafeUUID": SimpleNamespace(unknown=None)},
+    "textwrap": {},
+    **{f"msgspec.{part}": {} for part in ("inspect", "msgpack", "toml", "yaml")},
+}
 
 
-class _Later(ModuleType):
-    def __getattr__(self, name: str) -> object:
+class _StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
@@ -22,16 +28,15 @@ class _Later(ModuleType):
 
 
 def msgspec() -> None:
-    stand_ins: dict[str, object] = {name: _Later(name) for name in _UNUSED}
-    stand_ins["typing_extensions"] = None  # Absent, so msgspec makes do with `typing`.
-    stand_ins["platform"] = platform = _Later("platform")
-    vars(platform)["system"] = lambda: os.uname().sysname  # All that `uuid` asks of it.
-    modules = vars(sys)["modules"]
+    stand_ins: dict[str, Any] = {"typing_extensions": None}  # Absent, so `typing` will do.
+    for name, members in _STAND_INS.items():
+        stand_ins[name] = _StandIn(name)
+        vars(stand_ins[name]).update(members)
     for name, stand_in in stand_ins.items():
-        modules.setdefault(name, stand_in)
+        sys.modules.setdefault(name, stand_in)
     # Python 3.11 defines all of `datetime` in Python, and then replaces it with this.
-    modules.setdefault("datetime", __import__("_datetime"))
+    sys.modules.setdefault("datetime", __import__("_datetime"))
     __import__("msgspec")
     for name, stand_in in stand_ins.items():
-        if modules.get(name, sys) is stand_in:
-            del modules[name]
+        if sys.modules.get(name, sys) is stand_in:
+            del sys.modules[name]

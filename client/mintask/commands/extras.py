@@ -8,7 +8,6 @@ from mintask.commands.places import working_folder
 from mintask.gate.typed import Typed
 from mintask_shared.base.errors import USAGE, Failure
 from mintask_shared.tasks.options import Line, Options
-from mintask_shared.tasks.settings import LONGEST_TIMEOUT
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _REVIEW = {"--review": True, "--no-review": False}
@@ -41,6 +40,8 @@ class Extras(Struct, frozen=True):
 
 
 def _seconds(text: str) -> float:
+    from mintask_shared.tasks.settings import LONGEST_TIMEOUT
+
     number, unit = (text[:-1], _SECONDS[text[-1]]) if text[-1:] in _SECONDS else (text, 1)
     is_number = number.replace(".", "", 1).isdecimal()
     if is_number and 0 < (seconds := float(number) * unit) <= LONGEST_TIMEOUT:

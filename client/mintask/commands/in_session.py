@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mintask.commands import launch
+from mintask.commands import launch, sequence
 from mintask.commands.catalogue import Catalogue
 from mintask.commands.extras import Extras
 from mintask.commands.launch import Launch
@@ -37,7 +37,7 @@ def run_task(flags: Options, name: str, task: str, words: Sequence[str]) -> int:
         case = Case.of_session(record, Typed(offline=flags.no_network), f'task "{task}"')
         return launch.carry_out([Launch(case, words=())], flags, _Ssh(name, flags, command))
     last = catalogue.step(task)
-    words = launch.task_words(last.task, words, flags)
+    words = sequence.task_words(last.task, words, flags)
     if flags.help:
         console.say(*last.file.warnings, *last.task.warnings)
         console.out(arguments.help_text(last.task, name))
@@ -45,7 +45,7 @@ def run_task(flags: Options, name: str, task: str, words: Sequence[str]) -> int:
     typed = Typed(offline=flags.no_network)
     launches = [
         Launch(Case.of_task(step.task, step.file, typed, record), step, its_words)
-        for step, its_words in launch.with_dependencies(catalogue, last, words)
+        for step, its_words in sequence.with_dependencies(catalogue, last, words)
     ]
     return launch.carry_out(launches, flags, _Ssh(name, flags))
 

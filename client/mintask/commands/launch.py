@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from mintask.commands.catalogue import Catalogue
 from mintask.commands.extras import Extras
 from mintask.commands.places import working_folder
 from mintask.gate.case import Case
@@ -17,26 +16,24 @@ from mintask.ui import console, hints, refusals
 from mintask.ui.approval import Refusal, approve_all, renew, why_nobody_can_answer
 from mintask.ui.attempt import Attempt
 from mintask_shared.base import paths, places
-from mintask_shared.base.errors import NO_BOX, REFUSED, USAGE, Failure
+from mintask_shared.base.errors import NO_BOX, REFUSED, Failure
 from mintask_shared.base.limits import Limits
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.protocol import wire
 from mintask_shared.state.store import Store
-from mintask_shared.tasks import arguments, order
 from mintask_shared.tasks.options import Options
-from mintask_shared.tasks.order import Step
 from mintask_shared.tasks.task import Task
-from mintask_shared.tasks.taskfile import Author
 
 if TYPE_CHECKING:
     from mintask_shared.state.runlog import Recorder
+    from mintask_shared.tasks.order import Step
 
 
 class Launch(Struct, frozen=True):
     """One box to come."""
 
     case: Case
-    step: Step | None = None
+    step: "Step | None" = None
     words: Sequence[str] | None = None  # The task's, or without one the command. A shell has none.
 
     @property
@@ -45,8 +42,7 @@ class Launch(Struct, frozen=True):
 
     @property
     def users_file(self) -> str | None:
-        is_the_users = self.step and self.step.file.author is Author.USER
-        return places.users_tasks_file() if is_the_users else None
+        return places.users_tasks_file() if self.step and self.step.file.is_the_users else None
 
     @property
     def is_interactive(self) -> bool:
@@ -61,30 +57,6 @@ class Lane(Protocol):
 
     def conclude(self, outcome: wire.Outcome) -> None:
         """The last run is over, or none could start."""
-
-
-def task_words(task: Task, words: Sequence[str], flags: Options) -> list[str]:
-    """The task's own words, with the last of mintask's flags taken out."""
-    used = flags.directory
-    left = arguments.take_options(task, words, flags)
-    if flags.directory != used:
-        cause = "it follows a flag of the task's, and the task was looked up without it"
-        raise Failure.of(USAGE, "-C comes too late", cause, "put it before the task's name")
-    return left
-
-
-def with_dependencies(
-    catalogue: Catalogue, last: Step, words: Sequence[str]
-) -> list[tuple[Step, Sequence[str]]]:
-    """The tasks to run, in order, each with its words."""
-    before = catalogue.in_order(last)[:-1]
-    for file in dict.fromkeys(step.file for step in (*before, last)):
-        console.say(*file.warnings)
-    console.say(*(warning for step in (*before, last) for warning in step.task.warnings))
-    shared = [order.shared_words(last.task, words, step.task) for step in before]
-    for step, its_words in zip(before, shared, strict=True):
-        arguments.bind(step.task, its_words)  # So that a missing value stops them all.
-    return [*zip(before, shared, strict=True), (last, words)]
 
 
 def carry_out(launches: Sequence[Launch], flags: Options, lane: Lane) -> int:

@@ -1,160 +1,44 @@
-"""`mintask exec`, `run` and `shell`: a box on the project itself."""
+"""`mintask run` and `mintask shell`"""
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mintask.commands import launch
+from mintask.commands import host, sequence
 from mintask.commands.catalogue import Catalogue
 from mintask.commands.extras import Extras
 from mintask.commands.launch import Launch
-from mintask.commands.places import project_root, working_folder
+from mintask.commands.places import project_root
 from mintask.gate.case import Case
-from mintask.gate.judgement import Judgement
-from mintask.transport import daemon, running
-from mintask.ui import console, hints, refusals
-from mintask_shared.base import places
-from mintask_shared.base.errors import USAGE, Failure
-from mintask_shared.base.modes import Access
-from mintask_shared.fs import keys
-from mintask_shared.protocol import wire
-from mintask_shared.state.records import RunRecord
-from mintask_shared.state.store import Store
+from mintask.ui import console
 from mintask_shared.tasks import arguments, options
 from mintask_shared.tasks.options import Line, Options
-from mintask_shared.tasks.task import Task
-
-if TYPE_CHECKING:
-    from mintask.commands.report import Report
-    from mintask_shared.state.runlog import Recorder
-
-
-def execute(flags: Options, line: Line, program: str, words: Sequence[str]) -> int:
-    if not program:
-        raise Failure.of(USAGE, "no command was given", "its name is empty", "name a program")
-    extras = Extras.read(line, flags)
-    case = Case.of_command(project_root(flags), extras.typed)
-    return _carry_out([Launch(case, words=[program, *words])], flags, extras)
 
 
 def run_task(flags: Options, line: Line, task: str, words: Sequence[str]) -> int:
     flags.directory = options.directory_among(words) or flags.directory
     catalogue = Catalogue(project_root(flags))
     last = catalogue.step(task)
-    words = launch.task_words(last.task, words, flags)
+    words = sequence.task_words(last.task, words, flags)
     if flags.help:
         console.say(*last.file.warnings, *last.task.warnings)
         console.out(arguments.help_text(last.task))
         return 0
-    steps = launch.with_dependencies(catalogue, last, words)
+    steps = sequence.with_dependencies(catalogue, last, words)
     arguments.bind(last.task, words)
     extras = Extras.read(line, flags)
     typed = extras.typed
     if last.task.review and typed.review is None:
         typed = replace(typed, review=True)  # What it depends on works on the same tree.
     launches = [Launch(Case.of_task(s.task, s.file, typed), s, w) for s, w in steps]
-    return _carry_out(launches, flags, extras)
+    return host.carry_out(launches, flags, extras)
 
 
 def shell(flags: Options, line: Line, task: str | None) -> int:
     root, extras = project_root(flags), Extras.read(line, flags)
     if task is None:
-        return _carry_out([Launch(Case.of_shell(root, extras.typed))], flags, extras)
+        return host.carry_out([Launch(Case.of_shell(root, extras.typed))], flags, extras)
     step = Catalogue(root).step(task)
     console.say(*step.file.warnings, *step.task.warnings)
     case = Case.of_task(step.task, step.file, extras.typed, shell=True)
-    return _carry_out([Launch(case, step)], flags, extras)
-
-
-def _carry_out(launches: Sequence[Launch], flags: Options, extras: Extras) -> int:
-    report = None
-    if extras.report is not None:
-        from mintask.commands.report import Report
-
-        report = Report(extras.report, working_folder(flags), [*_writable(launches, extras)])
-    return launch.carry_out(launches, flags, _Host(launches[-1], flags, extras, report))
-
-
-def _writable(launches: Sequence[Launch], extras: Extras) -> Iterator[str]:
-    yield launches[0].case.project
-    tasks = (each.task for each in launches if each.task)
-    declared = ((patch.key, patch.access) for task in tasks for patch in task.patches)
-    for key, access in (*extras.typed.paths, *declared):
-        if access is Access.READ_WRITE and not keys.key_fault(key):
-            yield os.path.realpath(keys.expand(key, places.home()))
-
-
-class _Host:
-    def __init__(
-        self, last: Launch, flags: Options, extras: Extras, report: "Report | None"
-    ) -> None:
-        self._last = last
-        self._flags = flags
-        self._extras = extras
-        self._report = report
-        self._has_reviewed = False
-        self._unreviewed: list[str] = []
-
-    def recorder(self, launched: Launch) -> "Recorder":
-        return launch.recorder(launched)
-
-    def run(self, launched: Launch, judgement: Judgement) -> running.Ending:
-        task, words = launched.task, launched.words
-        if task and task.action == "echo" and words is not None:
-            return running.Ending(self._echo(launched, task, words, judgement))
-        request = wire.Run(
-            project=launched.case.project,
-            home=judgement.rules.home,
-            action=_action(launched),
-            verdict=judgement.verdict(),
-            variables=judgement.variables(),
-            caller=launch.caller(launched, judgement, self._flags, self._extras),
-            access=Access.of(read_only=self._extras.typed.read_only),
-            review=judgement.review,
-        )
-        hints.before_run(launch.attempt(launched, judgement, self._flags))
-        with daemon.connect(Store()) as link:
-            ending = running.on_the_host(link, request, launched.is_interactive)
-        if ending.outcome.record and ending.outcome.record.reviewed:
-            self._has_reviewed = True
-            given = (d.ask for d in judgement.on("patch") if d.outcome == "allowed")
-            self._unreviewed += [patch.key for patch in given if not patch.read_only]
-            self._unreviewed += ["the lasting home"] * request.caller.keep_home
-        return ending
-
-    def _echo(
-        self, launched: Launch, task: Task, words: Sequence[str], judgement: Judgement
-    ) -> wire.Outcome:
-        text = arguments.echo_text(task, arguments.bind(task, words))
-        recorder = self.recorder(launched)
-        recorder.note(decisions=refusals.reasons(judgement))
-        recorder.exited(0)
-        return wire.Outcome(0, recorder.warnings, text, run_id=recorder.id, record=recorder.record)
-
-    def conclude(self, outcome: wire.Outcome) -> None:
-        if self._report:
-            self._report.write(*self._record_of(outcome))
-        if self._has_reviewed:
-            from mintask.commands import changes
-
-            unreviewed = list(dict.fromkeys(self._unreviewed))
-            changes.after_run(self._last.case.project, self._flags, unreviewed)
-
-    def _record_of(self, outcome: wire.Outcome) -> tuple[str, RunRecord]:
-        if outcome.record:
-            return outcome.run_id, outcome.record
-        recorder = self.recorder(self._last)
-        recorder.stopped_by(Failure(outcome.code, *outcome.problems))
-        return recorder.id, recorder.record
-
-
-def _action(launched: Launch) -> wire.Action:
-    words = tuple(map(os.fsencode, launched.words or ()))
-    task = None
-    if launched.task:
-        task = wire.TaskAction(launched.task.name, words, launched.users_file)
-    if launched.words is None:
-        return wire.ShellAction(task)
-    return task or wire.CommandAction(words)
+    return host.carry_out([Launch(case, step)], flags, extras)

@@ -234,7 +234,7 @@ _COMMANDS = (
         "exec",
         "run any command in a box",
         "exec npm test",
-        "run.execute",
+        "execute.execute",
         (
             Word("program", "CMD", "the command; mintask's options end here"),
             Word("words", "WORD", "its own words", "rest"),

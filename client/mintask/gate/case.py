@@ -1,7 +1,7 @@
 """All that one box, or one copy of a project, asks of the gate."""
 
 import os
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,8 +12,10 @@ from mintask_shared.base.errors import Problem
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.tasks.task import Patch, Seed, SessionSetup, Task, TaskNetwork, Variable
-from mintask_shared.tasks.taskfile import Author, TaskFile
 from mintask_shared.toml.tomlfile import Document
+
+if TYPE_CHECKING:
+    from mintask_shared.tasks.taskfile import TaskFile
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -39,13 +41,12 @@ class Case(Struct, frozen=True, kw_only=True):
     def of_task(
         cls,
         task: Task,
-        file: TaskFile,
+        file: "TaskFile",
         typed: Typed = NOTHING,
         session: SessionRecord | None = None,
         shell: bool = False,
     ) -> Self:
         gets_a_box = shell or task.action != "echo"
-        is_the_users = file.author is Author.USER
         return cls(
             title=f'task "{task.name}"',
             project=file.root,
@@ -53,12 +54,12 @@ class Case(Struct, frozen=True, kw_only=True):
             typed=typed,
             session=session,
             document=file.document,
-            asker="user's task" if is_the_users else "project",
+            asker="user's task" if file.is_the_users else "project",
             patches=task.patches,
             variables=task.variables if gets_a_box else (),
-            task_variables=None if is_the_users else task.variables,
+            task_variables=None if file.is_the_users else task.variables,
             network=task.network if gets_a_box else TaskNetwork(),
-            review=task.review and is_the_users,
+            review=task.review and file.is_the_users,
         )
 
     @classmethod
@@ -77,7 +78,7 @@ class Case(Struct, frozen=True, kw_only=True):
         return cls(title=title, project=session.project, typed=typed, session=session)
 
     @classmethod
-    def of_setup(cls, project: str, file: TaskFile | None, typed: Typed = NOTHING) -> Self:
+    def of_setup(cls, project: str, file: "TaskFile | None", typed: Typed = NOTHING) -> Self:
         setup = file.session() if file else SessionSetup()
         return cls(
             title="a new session",
@@ -92,7 +93,7 @@ class Case(Struct, frozen=True, kw_only=True):
         )
 
     @classmethod
-    def of_sync(cls, session: SessionRecord, file: TaskFile | None, session_home: str) -> Self:
+    def of_sync(cls, session: SessionRecord, file: "TaskFile | None", session_home: str) -> Self:
         new = cls.of_setup(session.project, file)
         return replace(new, title="the session", session=session, variables=(), home=session_home)
 

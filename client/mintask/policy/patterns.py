@@ -12,6 +12,7 @@ from mintask_shared.fs import keys
 MOST_CHOICES = 1000
 ANY_DEPTH: Final = None  # The segment `**`.
 
+_SPECIAL = frozenset("*?[\\")
 _SUBSTITUTION = r"\\.|\$\$|\$(\w+)|\$\{(\w+)\}|\$\{"
 
 
@@ -111,6 +112,8 @@ def _segments(text: str) -> Iterator[Segment]:
 def _segment(text: str) -> Segment:
     if text == "**":
         return ANY_DEPTH
+    if text not in (".", "..") and _SPECIAL.isdisjoint(text):
+        return text
     spelled = characters(text)
     if {"*", "?", "["}.isdisjoint(spelled):
         name = "".join([character[-1] for character in spelled]) if "\\" in text else text

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self, TypeVar, overload
 
+import msgspec
+
 from mintask.ui import console
 from mintask.ui.news import News
 from mintask_shared import __version__
@@ -67,6 +69,7 @@ class Connection:
         self, kind: type[M], tell: Callable[[wire.Remark | wire.Progress], None]
     ) -> M | wire.Outcome:
         """The message that ends a request. What comes before it is told as it comes."""
+        msgspec.json.Decoder(kind)  # Learning the type takes a while, and the daemon is busy now.
         while True:
             message = self.receive((kind, wire.Outcome, wire.Remark, wire.Progress))
             if isinstance(message, (kind, wire.Outcome)):

@@ -1,15 +1,13 @@
 """Names that become folders in the store: sessions, run ids and state keys."""
 
-import re
-
 from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.text import is_bare
 
 NAME_RULE = "1 to 64 letters, digits, _ or -"
-_NAME = r"[A-Za-z0-9_-]{1,64}"
 
 
 def is_name(text: str) -> bool:
-    return re.fullmatch(_NAME, text) is not None
+    return len(text) <= 64 and is_bare(text)
 
 
 def checked(name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_NEEDS_NO_QUOTES = r"(?:~/)?[\w@%+=:,./-]+"
+_NEEDS_NO_QUOTES = r"(?a)(?:~/)?[\w@%+=:,./-]+"
 
 # Joiners and wide or unbreakable spaces: at home in a sentence, though suspicious in a path.
 IN_PROSE = "\u00a0\u200c\u200d\u202f\u3000"
@@ -18,7 +18,7 @@ def printable(text: str, keep: str = "") -> str:
 
 def shell_word(word: str) -> str:
     """Quote a word so that it is safe both to show and to paste."""
-    if re.fullmatch(_NEEDS_NO_QUOTES, word, re.ASCII):
+    if re.fullmatch(_NEEDS_NO_QUOTES, word):
         return word
     if word.isprintable():
         return "'" + word.replace("'", "'\\''") + "'"
@@ -29,6 +29,11 @@ def shell_word(word: str) -> str:
 
 def shell_line(*words: str) -> str:
     return " ".join(map(shell_word, words))
+
+
+def is_bare(word: str) -> bool:
+    """Whether it is one or more ASCII letters, digits, _ and -."""
+    return word.isascii() and word.replace("_", "a").replace("-", "a").isalnum()
 
 
 def toml_string(text: str) -> str:
@@ -42,7 +47,7 @@ def toml_key(*parts: str | int) -> str:
         if isinstance(part, int):
             spelled += f"[{part}]"
         else:
-            spelled += "." + (part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else toml_string(part))
+            spelled += "." + (part if is_bare(part) else toml_string(part))
     return spelled.removeprefix(".")
 
 

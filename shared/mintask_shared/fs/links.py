@@ -84,10 +84,10 @@ def resolve(path: str, read_link: ReadLink = link_on_host, start: str = "/") -> 
     return Resolution(current or "/", tuple(links))
 
 
-def resolve_or_keep(path: str) -> Resolution:
+def resolve_or_keep(path: str, read_link: ReadLink = link_on_host) -> Resolution:
     """For the user's own paths: one that leads nowhere still counts as it is spelled."""
     try:
-        return resolve(path)
+        return resolve(path, read_link)
     except Unfollowable:
         return Resolution(path)
 

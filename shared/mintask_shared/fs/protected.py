@@ -3,6 +3,7 @@
 import site
 import sys
 from collections.abc import Iterable
+from functools import cache
 
 import mintask_shared
 from mintask_shared.base import places
@@ -41,8 +42,8 @@ def own_code(home: str) -> list[str]:
 class _Guarded:
     """Some paths, as spelled and as they resolve, and the links that lead to them."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        found = {path: links.resolve_or_keep(path) for path in sorted(set(paths))}
+    def __init__(self, paths: Iterable[str], read_link: links.ReadLink) -> None:
+        found = {path: links.resolve_or_keep(path, read_link) for path in sorted(set(paths))}
         self.forms = [form for path, way in found.items() for form in (path, way.path)]
         self._links = [link.path for way in found.values() for link in way.links]
 
@@ -55,9 +56,10 @@ class _Guarded:
 
 class Protected:
     def __init__(self, state: str, code: Iterable[str], settings: Iterable[str] = ()) -> None:
-        self._state = _Guarded([state])
-        self._code = _Guarded(code)
-        self._settings = _Guarded(settings)  # The policy, and the user's own tasks.
+        read_link = cache(links.link_on_host)  # Most of them start with the same folders.
+        self._state = _Guarded([state], read_link)
+        self._code = _Guarded(code, read_link)
+        self._settings = _Guarded(settings, read_link)  # The policy, and the user's own tasks.
 
     def reason(self, path: str, writable: bool) -> str | None:
         """Why `path` may not be mounted in this mode, if it may not."""

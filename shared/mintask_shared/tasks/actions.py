@@ -51,6 +51,8 @@ def split(text: str) -> list[str]:
 
     Not shlex, which cuts `a#b` short once it knows comments, and is quadratic in a long word.
     """
+    if set(text).isdisjoint("\t\r\n'\"\\#"):  # Most commands, which then compile no pattern.
+        return [word for word in text.split(" ") if word]
     words: list[list[str]] = [[]]
     position, pieces = 0, re.compile(_PIECE)
     while position < len(text):

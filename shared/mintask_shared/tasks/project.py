@@ -2,13 +2,16 @@
 
 import functools
 import os
+from typing import TYPE_CHECKING
 
 from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, USAGE, Failure
 from mintask_shared.fs import links, nofollow
 from mintask_shared.fs.protected import holds_home, home_forms
-from mintask_shared.tasks.taskfile import Author, TaskFile
 from mintask_shared.toml import tomlfile
+
+if TYPE_CHECKING:  # `exec` finds a project, and reads no task.
+    from mintask_shared.tasks.taskfile import TaskFile
 
 FILE_NAMES = ("minimal.toml", ".minimal/minimal.toml")
 
@@ -76,13 +79,13 @@ def read_setting(path: str) -> bytes | None:
     return None
 
 
-def read_users(path: str, root: str) -> TaskFile | None:
+def read_users(path: str, root: str) -> "TaskFile | None":
     """The user's own tasks, for use in the project at `root`."""
     data = read_setting(path)
-    return None if data is None else _parsed(root, path, data, Author.USER)
+    return None if data is None else _parsed(root, path, data, is_the_users=True)
 
 
-def read_at(root: str, must_own: bool = False) -> TaskFile | None:
+def read_at(root: str, must_own: bool = False) -> "TaskFile | None":
     try:
         folder = nofollow.open_absolute(root)
     except FileNotFoundError:
@@ -93,7 +96,7 @@ def read_at(root: str, must_own: bool = False) -> TaskFile | None:
         return read(folder, root)
 
 
-def read(folder: int, root: str) -> TaskFile | None:
+def read(folder: int, root: str) -> "TaskFile | None":
     """The task file in an open workspace that a box sees at `root`."""
     for name in FILE_NAMES:
         path = os.path.join(root, name)
@@ -110,11 +113,14 @@ def read(folder: int, root: str) -> TaskFile | None:
             raise Failure.of(INVALID, f"cannot read {path}", str(error), fix) from None
         except OSError as error:
             raise tomlfile.unreadable(path, error) from None
-        return _parsed(root, path, data, Author.PROJECT)
+        return _parsed(root, path, data, is_the_users=False)
     return None
 
 
 @functools.lru_cache(maxsize=2)
-def _parsed(root: str, path: str, data: bytes, author: Author) -> TaskFile:
+def _parsed(root: str, path: str, data: bytes, *, is_the_users: bool) -> "TaskFile":
     """Each of a task's dependencies reads the file afresh. The same bytes are parsed only once."""
+    from mintask_shared.tasks.taskfile import Author, TaskFile
+
+    author = Author.USER if is_the_users else Author.PROJECT
     return TaskFile(root, tomlfile.Document(path, data), author)

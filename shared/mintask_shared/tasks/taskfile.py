@@ -74,6 +74,10 @@ class TaskFile:
         self.warnings = ignored.warnings
 
     @property
+    def is_the_users(self) -> bool:
+        return self.author is Author.USER
+
+    @property
     def names(self) -> list[str]:
         return list(self._tasks)
 
@@ -169,7 +173,7 @@ class TaskFile:
             path=chosen.path,
             timeout=chosen.timeout,
             keep_home=chosen.keep_home,
-            review=chosen.review and self.author is Author.USER,
+            review=chosen.review and self.is_the_users,
             warnings=tuple(ignored.warnings),
             table=table.value,
         )

@@ -42,7 +42,7 @@ class Document:
 
     def _decode(self, data: bytes) -> str:
         try:
-            text = data.decode("utf-8-sig")
+            text = data.decode().removeprefix("\ufeff")
             if "\0" not in text:
                 return text
             position = data.index(b"\0")
