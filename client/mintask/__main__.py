@@ -7,8 +7,9 @@ import sys
 
 def main() -> None:
     if _is_misled():
-        python = [sys.executable, "-EP", "-X", "utf8", "-m", "mintask"]
-        os.execv(sys.executable, python + sys.argv[1:])
+        # The same script again, which the gate then knows to protect.
+        script = getattr(sys.modules["__main__"], "__file__", __file__)
+        os.execv(sys.executable, [sys.executable, "-EP", "-X", "utf8", script, *sys.argv[1:]])
     if not sys.flags.safe_path:
         del sys.path[0]  # Under `python -m` it is the working folder, which may be a project's.
     gc.disable()  # A run is brief, and makes next to no garbage.

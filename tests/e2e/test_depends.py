@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.account import FOLDER
+from tests.support.account import FOLDER, MINTASK
 
 USERS = "~/.config/mintask/tasks.toml"
 
@@ -60,6 +60,25 @@ def test_each_is_judged_again_just_before_it_starts(me):
     last = {"exec": "ls data/", "depends": ["swap"], "patch": {"dir": {"~/work/proj/data": "ro"}}}
     me.tasks(swap={"bash": "rmdir data; ln -s ~/private data"}, job=last)
     assert "~/private" in me.complaint(77)
+
+
+def test_a_signal_stops_the_chain_though_a_dependency_exits_0(me):
+    first = {"bash": "trap 'exit 0' TERM; echo ready; sleep 100"}
+    me.tasks(first=first, job={"exec": "echo ran", "depends": ["first"]})
+    client = me.spawn("run", "job")
+    client.stdout.readline()
+    client.terminate()
+    assert (client.stdout.read(), client.wait(20)) == ("", 143)
+
+
+@pytest.mark.parametrize("redirection", ["", "</dev/null >/dev/null"])
+def test_a_chain_keeps_no_descriptor_of_its_earlier_runs(me, redirection):
+    chain = {f"step{number}": {"exec": "true"} for number in range(14)}
+    me.tasks(job={"exec": "true", "depends": list(chain)}, **chain)
+    me.mintask("daemon", "start")
+    script = f'ulimit -n 20; "$0" run job {redirection}'
+    screen = me.screen("-c", script, MINTASK, program="bash")
+    assert screen.exit_code() == 0, screen.text
 
 
 def test_a_dependency_leaves_the_input_that_it_did_not_read(me):

@@ -27,7 +27,7 @@ def test_exec_starts_where_the_user_stands_and_reads_no_task_file(me):
 
 def test_the_options_end_at_the_commands_first_word(me):
     words = ["--ro", "-C", "a b", "--", "--help", "\udcff"]
-    printed = me.mintask("--no-input", "exec", "--fresh", "--", "printf", "[%s]", *words).stdout
+    printed = me.mintask("--fresh", "exec", "--no-input", "--", "printf", "[%s]", *words).stdout
     assert printed == "".join(f"[{word}]" for word in words)
     assert "no-such-program" in me.complaint(127, "exec", "no-such-program")
 
@@ -39,6 +39,11 @@ def test_on_run_an_option_after_the_name_is_the_tasks(me):
 
 def test_the_home_is_no_project(me):
     assert "home" in me.complaint(77, "-C", str(me.home), "exec", "true")
+
+
+def test_a_project_whose_name_is_not_text_is_refused(me):
+    me.make({"~/odd\udcff": FOLDER})
+    assert "UTF-8" in me.complaint(77, "exec", "true", cwd=me.path("~/odd\udcff"))
 
 
 def test_each_project_has_a_home_that_lasts_until_it_is_cleaned(me):

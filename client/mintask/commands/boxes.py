@@ -18,6 +18,8 @@ def running() -> dict[str, RunRecord]:
     if (link := daemon.find(Store())) is None:
         return {}
     with link:
+        if not link.hello.busy:  # It may be an earlier release's, which could not answer.
+            return {}
         return dict(sorted(link.ask(wire.ListBoxes(), wire.Boxes).running.items()))
 
 

@@ -69,7 +69,11 @@ def carry_out(launches: Sequence[Launch], flags: Options, lane: Lane) -> int:
             judgement = judgement if at_hand is launches[0] else renew(judgement)
             ending = lane.run(at_hand, judgement)
             _tell(at_hand, judgement, ending.outcome, flags)
-            if ending.outcome.code or at_hand is launches[-1]:
+            code = ending.outcome.code
+            if code or at_hand is launches[-1]:
+                break
+            if ending.asked_to_end:  # A dependency that leaves politely must not start the next.
+                code = 128 + ending.asked_to_end
                 break
             _tell_blocks(at_hand, judgement, ending.outcome, may_ask=False)
     except Refusal as refusal:
@@ -82,8 +86,8 @@ def carry_out(launches: Sequence[Launch], flags: Options, lane: Lane) -> int:
         raise
     lane.conclude(ending.outcome)
     _tell_blocks(at_hand, judgement, ending.outcome, may_ask=not why_nobody_can_answer(flags))
-    signals.die_if_interrupted(ending.outcome.code, ending.saw_ctrl_c)
-    return ending.outcome.code
+    signals.die_if_interrupted(code, ending.saw_ctrl_c)
+    return code
 
 
 def recorder(launch: Launch, session: str | None = None) -> "Recorder":

@@ -68,9 +68,9 @@ def read(words: Sequence[str]) -> Reading:
     reading = Reading([ROOT], Line([], [], []))
     while reading.command.subcommands:
         line = _read(reading, words, until=1)
-        if not line.words:
-            return reading
         words = line.unread
+        if not line.words:
+            break
         if line.words == ["help"] and reading.command is ROOT:
             reading.line.given.append(("--help", ""))
         else:
@@ -85,8 +85,9 @@ def read(words: Sequence[str]) -> Reading:
 
 
 def _read(reading: Reading, words: Sequence[str], until: int | None) -> Line:
+    early = options.FOR_A_BOX if reading.command is ROOT else ()  # Before the command's word.
     try:
-        line = options.read(words, options_of(reading.command), until=until)
+        line = options.read(words, (*options_of(reading.command), *early), until=until)
     except options.Misuse as misuse:
         (slip,) = misuse.problems
         fix = f"{slip.fix}; see `{reading.name} --help`"

@@ -21,6 +21,7 @@ class DevTty:
         self._users = users
         self._saved: list[Any] | None = None
         self._master, self.slave = os.openpty()
+        self.fds = (users, self._master)
         os.set_blocking(self._master, False)
         settings = termios.tcgetattr(self.slave)
         with suppress(termios.error):
@@ -62,6 +63,7 @@ class DevTty:
         elif self._users in ready:
             self._pass_keys()
         else:
+            self._resize()
             self._enter()  # Before its prompt is shown, so that no password is echoed.
         return ready
 
@@ -86,7 +88,6 @@ class DevTty:
             settings[_LOCAL] &= ~(termios.ICANON | termios.ECHO | termios.IEXTEN)
             settings[_CHARACTERS][termios.VMIN], settings[_CHARACTERS][termios.VTIME] = 1, 0
             termios.tcsetattr(self._users, termios.TCSANOW, settings)
-            self._resize()
 
     def leave(self) -> None:
         saved, self._saved = self._saved, None

@@ -10,12 +10,14 @@ from mintask.ui.news import News
 from mintask_shared.protocol import wire
 
 _LAST_OUTPUT_SECONDS = 1
+_ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 
 
 class Ending(Struct, frozen=True):
     outcome: wire.Outcome
     deadline: float | None = None  # For the last output, if the user has asked for an end.
     saw_ctrl_c: bool = False
+    asked_to_end: int | None = None  # By which signal, whatever the task then made of it.
 
 
 def attend(link: daemon.Connection, stdio: streams.Pipes) -> Ending:
@@ -34,7 +36,7 @@ def attend(link: daemon.Connection, stdio: streams.Pipes) -> Ending:
     # A stalled reader would not have kept the task itself alive.
     is_hurried = sent & {signal.SIGTERM, signal.SIGHUP, outcome.code - 128}
     deadline = time.monotonic() + _LAST_OUTPUT_SECONDS if is_hurried else None
-    return Ending(outcome, deadline, stdio.saw_ctrl_c)
+    return Ending(outcome, deadline, stdio.saw_ctrl_c, max(sent & _ENDING, default=None))
 
 
 def on_the_host(link: daemon.Connection, request: wire.Run, interactive: bool) -> Ending:

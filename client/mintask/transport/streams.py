@@ -6,6 +6,7 @@ A box could reopen a file that it was handed, for writing, through /proc. A pipe
 import os
 import select
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -72,9 +73,11 @@ class Pipes:
     def __init__(self) -> None:
         self._relays: list[Callable[[], None]] = []
         self._threads: list[Thread] = []
+        self._reader: Thread | None = None
         self._feed: int | None = None
         self._is_over = False
         self._ended, self._going = os.pipe()  # Closing the one wakes whoever watches the other.
+        self._owned = [self._ended]  # To close at the end, since a client may have many runs.
         self.saw_ctrl_c = False
         self._lost_output: OSError | None = None
         self.fds = self._make()
@@ -123,9 +126,10 @@ class Pipes:
             os.close(fd)
         if tty := self._tty:
             self._relays.append(lambda: tty.relay(until=self._ended))
-        if (feed := self._feed) is not None:
-            self._relays.append(lambda: self._relay_input(feed))
+            self._owned += tty.fds
         self._threads = [Thread(relay) for relay in self._relays]
+        if (feed := self._feed) is not None:
+            self._reader = Thread(lambda: self._relay_input(feed))
 
     def _relay_input(self, feed: int) -> None:
         is_ours = self._is_a_line_for_stdin if os.isatty(0) else lambda: True
@@ -160,13 +164,15 @@ class Pipes:
         self._is_over = True
         os.close(self._going)
         if self._feed is not None:
-            self._threads.pop()  # It may be waiting for input that another reader took.
             if stat.S_ISREG(os.fstat(0).st_mode):
                 with suppress(OSError):
                     os.lseek(0, -sum(map(len, chunks(self.fds[0]))), os.SEEK_CUR)
             os.close(self.fds[0])
-        for thread in self._threads:
-            thread.join(deadline)
+        ended = [thread.join(deadline) for thread in self._threads]
+        # The reader may be waiting for input that another process took first.
+        if all(ended) and (not self._reader or self._reader.join(time.monotonic() + _LOOK_SECONDS)):
+            for fd in self._owned:
+                os.close(fd)
         if self._lost_output:
             cause, fix = describe(self._lost_output), "put that right, and run the task again"
             raise Failure.of(NO_BOX, "the task's output could not be written", cause, fix)

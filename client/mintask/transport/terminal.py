@@ -18,12 +18,15 @@ class Terminal(Pipes):
         self._saved = termios.tcgetattr(0)
         self._is_raw = False
         self._master, slave = os.openpty()
+        self._owned.append(self._master)
         termios.tcsetattr(slave, termios.TCSANOW, self._saved)
         self._resize()
         self._relays.append(lambda: self._relay_output(os.dup(self._master), 1))
         return slave, slave, slave if os.path.sameopenfile(1, 2) else self.output(2)
 
     def _resize(self) -> None:
+        if self._is_over:
+            return
         with suppress(OSError):
             size = fcntl.ioctl(1, termios.TIOCGWINSZ, bytes(8))
             fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
@@ -33,7 +36,7 @@ class Terminal(Pipes):
         self.enter()
         super().start()
         os.close(self.fds[0])
-        Thread(self._relay_keys)
+        self._reader = Thread(self._relay_keys)
 
     def enter(self) -> None:
         if not (self._is_raw or self._is_over or in_background()):

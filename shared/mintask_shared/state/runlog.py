@@ -9,6 +9,7 @@ from contextlib import suppress
 import tomli_w
 from msgspec.structs import replace
 
+from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, USAGE, Failure, Problem, describe
 from mintask_shared.base.text import printable
 from mintask_shared.fs import nofollow
@@ -36,7 +37,7 @@ def begin(lane: Lane, project: str, session: str | None = None, **what: object) 
         user=user_name(),
         recorder=os.getpid(),
         lane=lane,
-        project=project,
+        project=project if paths.is_utf8(project) else printable(project),
         session=session,
         task=None,
         status="running",

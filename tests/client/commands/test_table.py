@@ -62,6 +62,7 @@ def test_options_stand_before_or_after_the_words(line, arguments):
         ("exec --ro", "needs a value"),
         ("list extra", '"extra"'),
         ("list --ro x", "unknown option --ro"),
+        ("--fresh list", "does not take --fresh"),
         ("changes --json apply", "does not take --json"),
         ("completions csh", "bash, zsh or fish"),
     ],
