@@ -118,7 +118,8 @@ def test_no_descriptor_of_the_daemons_reaches_the_box(me):
         dirs={"~/a": "ro", "~/link": "rw"},
         state_key="s",
     )
-    assert {target.partition(":")[0] for target in me.output().split()} <= {"pipe", "anon_inode"}
+    kinds = {target.partition(":")[0] for target in me.output().split()}
+    assert kinds - {"anon_inode"} == {"pipe"}
 
 
 def test_the_environment_is_only_what_was_listed(me):
@@ -150,7 +151,8 @@ def test_a_tasks_variables_never_reach_bubblewrap_or_a_command_line(me):
         assert processes_naming(secret) == []
         client.communicate()
     assert not list(me.base.glob("ld.*"))
-    assert not [p for p in me.state.rglob("*") if p.is_file() and secret in p.read_text()]
+    stored = b"".join(path.read_bytes() for path in me.state.rglob("*") if path.is_file())
+    assert (b"TOKEN" in stored, secret.encode() in stored) == (True, False)
 
 
 def test_a_file_given_as_stdio_cannot_be_reopened(me):
@@ -162,8 +164,8 @@ def test_a_file_given_as_stdio_cannot_be_reopened(me):
 
 
 def test_nothing_in_a_box_outlives_its_task(me):
-    me.job(f"setsid sh -c 'sleep 100; : {me.base}' >/dev/null 2>&1 & sleep 0.1")
-    me.output()
+    me.job(f"head -1 <(setsid sh -c 'echo started; sleep 100; : {me.base}' 2>&1)")
+    assert me.output() == "started\n"
     assert processes_naming(f": {me.base}") == []
 
 

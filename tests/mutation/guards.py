@@ -30,6 +30,8 @@ EVERY_CONDITION = {
 WITHOUT_EFFECT = {
     (f"{CLIENT}/policy/hiding.py", "always: is_usual"),
     (f"{DAEMON}/workspace/index/locating.py", "never: own == dot_git"),
+    (f"{DAEMON}/box/plan.py", "never: placed == before"),
+    (f"{SHARED}/protocol/verdict.py", "never: path.isprintable()"),
     (f"{SHARED}/base/hosts.py", "never: name.isascii()"),
     (f"{SHARED}/base/hosts.py", "never: found[3] == text.lower()"),
     *(
@@ -116,6 +118,13 @@ ONE_BY_ONE = {
         ("*self._guards.restrictions(),", "", STEERING),
         ("*masks,", "", HIDDEN),
         (", self._guards.markers", "", f"{GIT}gc_and_prune_lose_no_other_worktree"),
+    ],
+    f"{CLIENT}/__main__.py": [
+        (
+            "if _is_misled()",
+            "if False",
+            "tests/e2e/test_run.py::test_nothing_of_the_projects_runs_on_the_host",
+        ),
     ],
     f"{SHARED}/fs/nofollow.py": [
         ("os.O_PATH | os.O_NOFOLLOW", "os.O_PATH", NO_FOLLOWING),

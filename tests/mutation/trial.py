@@ -63,6 +63,6 @@ def _is_assertion(error, item):
     if isinstance(error, BaseExceptionGroup):
         return any(_is_assertion(each, item) for each in error.exceptions)
     if isinstance(error, AssertionError):
-        raised_in = pytest.ExceptionInfo.from_exception(error).traceback[-1].path
-        return str(raised_in).startswith(f"{item.config.rootpath}/tests/")
+        place = str(pytest.ExceptionInfo.from_exception(error).traceback[-1].path)
+        return place.startswith(f"{item.config.rootpath}/tests/") or "/_pytest/" in place
     return isinstance(error, pytest.fail.Exception)

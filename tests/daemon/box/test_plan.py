@@ -84,6 +84,12 @@ def test_a_mount_at_one_of_the_systems_links_goes_where_that_leads(bind):
     assert places(lay_out(FIXTURES, [bind("/bin", "tools")])) == [("/usr/bin", "tools")]
 
 
+def test_a_link_inside_a_system_folder_is_seen(me, bind):
+    me.make({"system/link": Link("/tmp/moved")})
+    entries = lay_out([System("/s", str(me.path("system"))), *FIXTURES], [bind("/s/link", "data")])
+    assert places(entries) == [("/tmp/moved", "data")]
+
+
 def test_links_that_have_not_settled_are_refused(me, bind, monkeypatch):
     me.make({"outer/link": Link("/moved"), "inner/again": Link("/far")})
     binds = [bind("/a", "outer"), bind("/a/link", "inner"), bind("/moved/again", "last")]
@@ -104,7 +110,7 @@ def test_a_users_folder_hides_the_fixtures_in_it(bind):
 
 def test_a_marker_is_made_only_in_private_space(bind):
     private = ["/home/u/side/.git", "/srv/side/.git"]
-    others = ["/w/in/.git", "/usr/.git", "/bin/.git", "/proc/.git", "/tmp/../w/.git"]
+    others = ["/w/in/.git", "/usr/.git", "/bin/.git", "/proc/.git", "/tmp/../w/.git", "/tmp"]
     entries = lay_out(FIXTURES, [bind("/w", "workspace")], private + others)
     assert [entry.path for entry in entries if isinstance(entry, Folder)] == private
 

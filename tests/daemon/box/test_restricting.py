@@ -33,6 +33,10 @@ def test_a_read_only_mount_needs_only_masks():
     assert placed(entries, ("/w/a/.env", MASK), ("/w/b", READ_ONLY)) == [("/w/a/.env", MASK)]
 
 
+def test_a_writable_mount_takes_a_guard():
+    assert placed([bind("/w")], ("/w/b", READ_ONLY)) == [("/w/b", READ_ONLY)]
+
+
 def test_a_path_that_another_mount_covers_is_left_alone():
     entries = [bind("/w"), Private("/w/a")]
     assert placed(entries, ("/w/a/.env", MASK)) == []

@@ -97,3 +97,8 @@ def test_the_opener_follows_no_link_and_never_climbs(me, path):
     me.make({"real/inner": "", "link": Link("real")})
     with pytest.raises(OSError, match=r"it is a link|not a plain name"):
         nofollow.open_absolute(f"{me.base}/{path}")
+
+
+def test_only_a_relative_path_counts_from_the_start():
+    resolved = [links.resolve(path, lambda _: None, start="/s").path for path in ("a", "/a")]
+    assert resolved == ["/s/a", "/a"]

@@ -64,6 +64,7 @@ def test_a_verdict_survives_the_round_trip_and_binds_key_kind_and_mode(grants, d
         direct.verdict(drop=["/a", "/a"]),
         direct.verdict(extra=[direct.grant("/a"), direct.grant("/a")]),
         direct.verdict(extra=[direct.grant("/a", resolved="b")]),
+        direct.verdict(pin=["/a/../b"]),
         *(
             direct.verdict(direct.grant("/a", resolved=path))
             for path in ("", "b", "~/b", "/b/../c", "/b/", "//b", "/b\0")
@@ -74,6 +75,11 @@ def test_a_malformed_verdict_is_refused(text):
     with pytest.raises(Failure, match="malformed") as caught:
         verdict.decode(text)
     assert caught.value.code == 77
+
+
+def test_a_name_that_is_not_utf8_survives_the_round_trip():
+    judged = Verdict((), (), pin=("/é\udcff\n",))
+    assert verdict.decode(verdict.encode(judged)) == judged
 
 
 def test_both_sides_hold_to_65536_bytes():
