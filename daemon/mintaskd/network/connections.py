@@ -17,7 +17,7 @@ from mintaskd.network.relay import Carrier, Flow
 MOST_OPEN = 2048
 # Once the daemon's descriptors run low, a box may hold only this many, so that others still can.
 FAIR_SHARE = 32
-HELLO_SECONDS = 30  # A busy Node can take many seconds between connecting and speaking.
+HELLO_SECONDS = 10  # A busy Node can take more than five between connecting and speaking.
 
 _TLS_PORT = 443
 

@@ -12,16 +12,22 @@ import pytest
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.network import Network
-from mintaskd.network import dns
+from mintaskd.network import connections, dns
 from mintaskd.network.filter import Filter
 from tests.support.account import bwrap, wait_until
 
-# For each line that it reads: a datagram to the name server, or a try at that port.
+# For each line that it reads: a datagram to the name server, or a try at that port. At 443 it
+# says nothing, and waits to be cut off.
 GUEST = """
 import socket, sys
 print(flush=True)
 for line in sys.stdin:
-    if port := int(line):
+    if (port := int(line)) == 443:
+        try:
+            socket.create_connection(("127.0.0.1", 443), timeout=20).recv(1)
+        except OSError as error:
+            print(error.errno or 0, flush=True)
+    elif port:
         print(socket.socket().connect_ex(("127.0.0.1", port)), flush=True)
     else:
         print(socket.socket(type=socket.SOCK_DGRAM).sendto(b"", ("127.0.0.53", 53)), flush=True)
@@ -60,6 +66,13 @@ def test_a_filter_that_dies_leaves_no_network_and_no_descriptor(guest, monkeypat
         wait_until(lambda: attempt(guest, port) == errno.ECONNREFUSED)
         assert "the filter stopped" in made.close()[-1].detail
         assert set(os.listdir("/proc/self/fd")) <= set(before)
+
+
+def test_a_silent_connection_is_cut_off(guest, monkeypatch):
+    monkeypatch.setattr(connections, "HELLO_SECONDS", 0.1)
+    (made := filter_for("localhost:443")).attach(guest.inner)
+    assert attempt(guest, 443) == errno.ECONNRESET
+    assert "sent no TLS hello" in made.close()[0].detail
 
 
 def test_a_filter_that_cannot_start_is_125():
