@@ -36,7 +36,7 @@ def note(text):
 
 
 def lay_out(addresses):
-    assert not os.path.samefile("/proc/self/ns/net", f"/proc/{os.getppid()}/ns/net")
+    assert not Path("/proc/net/fib_trie").read_text(), "this is not a new network namespace"
     with socket.socket() as v4, socket.socket(socket.AF_INET6) as v6:
         set_flags, set_address, set_mask, up = 0x8914, 0x8916, 0x891C, 0x1
         fcntl.ioctl(v4, set_flags, struct.pack("16sH22x", b"lo", up))

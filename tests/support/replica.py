@@ -23,7 +23,7 @@ def replicate(target):
     copy_checkout(target)
     venv.create(environment := target / ".venv", symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
-    unwanted = shutil.ignore_patterns("*.pth", "mypy", "pip")
+    unwanted = shutil.ignore_patterns("*.pth", "mypy")
     shutil.copytree(sysconfig.get_path("purelib"), packages, ignore=unwanted, dirs_exist_ok=True)
     (packages / "mintask.pth").write_text("".join(f"{target / name}\n" for name in SOURCES))
     python = environment / "bin/python"
