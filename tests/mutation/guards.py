@@ -58,6 +58,9 @@ UNDECLARED = f"{BOX}an_undeclared_write_fails_or_stays_private"
 STEERING = f"{GIT}nothing_that_steers_git_can_be_written_or_moved"
 CAPABILITIES = f"{BOX}a_box_has_no_capabilities_and_cannot_gain_any"
 HIDDEN = "tests/e2e/test_hiding.py::test_no_lane_shows_a_secret"
+FILTER = "tests/e2e/network/test_filter.py::test_"
+FLOOD = "tests/stress/test_network_floods.py::test_"
+PROXY = f"{FILTER}the_daemon_uses_the_users_proxy_and_the_box_never_sees_it"
 NO_FOLLOWING = "tests/shared/fs/test_nofollow.py"
 
 # Guards that are a flag or a call. For each file: the text, what replaces it, and the test.
@@ -112,6 +115,33 @@ ONE_BY_ONE = {
             "not nofollow.is_pipe(fd)",
             "False",
             "tests/daemon/lanes/test_requests.py::test_a_file_is_not_accepted_as_stdio",
+        ),
+    ],
+    f"{DAEMON}/network/connections.py": [
+        (
+            "greeting.name not in (None, host)",
+            "False",
+            f"{FILTER}a_hello_for_another_host_never_leaves",
+        ),
+        ("held < most and ", "", f"{FLOOD}a_flood_of_connections_stops_at_the_cap"),
+        ("[0] * 3 // 4", "[0]", f"{FLOOD}a_box_cannot_take_the_daemons_last_descriptors"),
+    ],
+    f"{DAEMON}/network/dialer.py": [
+        (" if block is None]", "]", f"{FILTER}no_name_leads_to_this_machine_or_its_link"),
+        ("block := self._permits.against_address(host, port, address)", "block := None", PROXY),
+    ],
+    f"{DAEMON}/network/filter.py": [
+        (
+            '("127.0.0.1", port)',
+            '("", port)',
+            f"{FILTER}a_port_is_published_on_the_hosts_loopback_alone_while_the_box_runs",
+        ),
+    ],
+    f"{DAEMON}/network/switchboard.py": [
+        (
+            "self._blocked_names >= MOST_BLOCKED_NAMES",
+            "False",
+            f"{FLOOD}a_flood_of_names_stops_at_the_cap_and_spares_the_allowed",
         ),
     ],
     f"{DAEMON}/run/newbox.py": [

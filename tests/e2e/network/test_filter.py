@@ -108,8 +108,9 @@ with socket.create_server(("", 3000)) as four, socket.create_server(("", 3001)):
     ports = ("--publish", "3000", "--publish", "3002")
     box = me.spawn("exec", *ports, "python3", "-ISc", program, stdin=-1)
     box.stdout.readline()
-    visits = reaching(f"{SITE}:3000", "localhost:3001", "localhost:3000", "localhost:3002")
-    assert me.call("bash", "-c", visits).stdout == "no\nno\nthe box\nthe box\n"
+    assert me.call("bash", "-c", reaching(f"{SITE}:3000", "localhost:3001")).stdout == "no\nno\n"
+    visits = reaching("localhost:3000", "localhost:3002")
+    assert me.call("bash", "-c", visits).stdout == "the box\nthe box\n"
     taken = me.boxed("touch ran", "--publish", "3000", code=125)
     assert "127.0.0.1:3000" in taken.stderr and not me.path("./ran").exists()
     assert box.communicate("\n") == ("", "")
