@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.account import FOLDER, MINTASK
+from tests.support.account import FOLDER, MINTASK, Link
 
 USERS = "~/.config/mintask/tasks.toml"
 
@@ -51,6 +51,10 @@ def test_all_are_judged_before_any_starts(me):
     assert "~/data" in me.complaint(77)
     me.tasks(first={"exec": "touch ran", "depends": ["job"]}, job=last)
     assert "circle" in me.complaint(78)
+    last = {"exec": "true", "depends": ["first", "second"]}
+    for fault, said in (({"interactive": True}, "terminal"), ({"args": {"x": "string"}}, "--x")):
+        me.tasks(first={"exec": "touch ran"}, second={"exec": "true", **fault}, job=last)
+        assert said in me.complaint(2)
     assert not me.path("./ran").exists()
 
 
@@ -97,3 +101,12 @@ def test_a_project_can_neither_depend_on_a_users_task_nor_stop_it(me):
     assert me.mintask("run", "agent").stdout == "mine\n"
     me.make({USERS: "[broken"})
     assert "tasks.toml" in me.complaint(78)
+
+
+def test_no_box_can_write_or_start_the_users_tasks(me):
+    me.make({USERS: '[tasks.agent]\nexec = "echo mine"'})
+    me.job()
+    assert "no task" in me.complaint(2, "exec", "mintask", "run", "agent")
+    me.path(USERS).rename(me.path("./mine.toml"))
+    me.make({USERS: Link(me.path("./mine.toml"))})
+    assert "your own tasks" in me.complaint(77, "exec", "true")

@@ -1,10 +1,11 @@
 """From a task and its words to the tasks that run, each with its own words."""
 
+import os
 from collections.abc import Sequence
 
 from mintask.commands.catalogue import Catalogue
 from mintask.ui import console
-from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.errors import USAGE, Failure, Problem
 from mintask_shared.tasks import arguments, order
 from mintask_shared.tasks.options import Options
 from mintask_shared.tasks.order import Step
@@ -31,5 +32,17 @@ def with_dependencies(
     console.say(*(warning for step in (*before, last) for warning in step.task.warnings))
     shared = [order.shared_words(last.task, words, step.task) for step in before]
     for step, its_words in zip(before, shared, strict=True):
-        arguments.bind(step.task, its_words)  # So that a missing value stops them all.
+        _check_values(step.task, its_words, last.task)
+    for step in (*before[1:], last) if before else ():  # So that it stops them all.
+        if step.task.action != "echo":
+            arguments.check_terminal(step.task, os.isatty(0) and os.isatty(1))
     return [*zip(before, shared, strict=True), (last, words)]
+
+
+def _check_values(dependency: Task, words: Sequence[str], last: Task) -> None:
+    try:
+        arguments.bind(dependency, words)
+    except Failure as failure:
+        subject = f'task "{last.name}" depends on "{dependency.name}", which cannot run'
+        fix = "give that argument a default, or declare it alike in both tasks"
+        raise Failure(failure.code, Problem(subject, str(failure), fix)) from None

@@ -9,7 +9,7 @@ import termios
 from contextlib import suppress
 from typing import Any
 
-from mintask.transport.streams import CHUNK, chunks, in_background
+from mintask.transport.relaying import CHUNK, chunks, in_background
 from mintask_shared.fs.nofollow import write_all
 
 _LOOK_MILLISECONDS = 50  # The kernel tells when a terminal is closed, but not when it is opened.

@@ -13,6 +13,7 @@ import msgspec
 import mintask
 from mintask.transport import daemon, running, signals, streams
 from mintask.transport.bare import Thread, signal
+from mintask.transport.relaying import in_background
 from mintask_shared.base import paths, places
 from mintask_shared.base.errors import NO_BOX, USAGE, Failure
 from mintask_shared.fs.nofollow import closing
@@ -158,13 +159,13 @@ class _Streams(streams.Pipes):
     def leave(self) -> None:
         """ssh restores the terminal when it exits, but not when it is stopped or killed."""
         super().leave()
-        if self._saved and not streams.in_background():
+        if self._saved and not in_background():
             with suppress(termios.error):
                 self._as_ssh_set_it = termios.tcgetattr(0)
                 termios.tcsetattr(0, termios.TCSADRAIN, self._saved)
 
     def enter(self) -> None:
-        if self._as_ssh_set_it and not streams.in_background():
+        if self._as_ssh_set_it and not in_background():
             with suppress(termios.error):
                 termios.tcsetattr(0, termios.TCSADRAIN, self._as_ssh_set_it)
 

@@ -7,28 +7,20 @@ import os
 import select
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from mintask.transport.bare import Thread
+from mintask.transport.relaying import CHUNK, chunks, in_background
 from mintask_shared.base.errors import NO_BOX, Failure, describe
 from mintask_shared.fs.nofollow import by_descriptor, closing, is_pipe, write_all
 
 if TYPE_CHECKING:
     from mintask.transport.devtty import DevTty
 
-CHUNK = 1 << 17
 _LOOK_SECONDS = 0.1
-
-
-def in_background(fd: int = 0) -> bool:
-    """Whether `fd` is our terminal and another job has it."""
-    try:
-        return os.tcgetpgrp(fd) != os.getpgrp()
-    except OSError:
-        return False
 
 
 def wants_terminal(interactive: bool) -> bool:
@@ -50,11 +42,6 @@ def _claim_terminal() -> bool:
     except OSError as error:
         return not isinstance(error, BlockingIOError)
     return True
-
-
-def chunks(source: int) -> Iterator[bytes]:
-    with suppress(OSError):  # This is how a terminal ends.
-        yield from iter(lambda: os.read(source, CHUNK), b"")
 
 
 def _dev_tty() -> "DevTty | None":

@@ -7,7 +7,8 @@ import tty
 from contextlib import suppress
 
 from mintask.transport.bare import Thread, signal
-from mintask.transport.streams import Pipes, in_background
+from mintask.transport.relaying import in_background
+from mintask.transport.streams import Pipes
 from mintask_shared.base import suspend
 from mintask_shared.fs.nofollow import write_all
 

@@ -17,13 +17,7 @@ def invoke(
     bound = arguments.bind(task, words, session)
     if task.action == "echo":
         return arguments.echo_text(task, bound)
-    if task.interactive and not terminal:
-        raise Failure.of(
-            USAGE,
-            f'task "{task.name}" needs a terminal',
-            "it is declared interactive, and stdin or stdout is not a terminal",
-            "run it from a terminal, with no pipe or redirection",
-        )
+    arguments.check_terminal(task, terminal)
     command = _bash_words(task, bound) if task.action == "bash" else _exec_words(task, bound)
     if task.action == "cmdcmd":
         command = [SHELL, "-c", cmdcmd.SCRIPT, "cmdcmd", *command]

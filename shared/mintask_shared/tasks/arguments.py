@@ -35,6 +35,16 @@ def bind(task: Task, words: Sequence[str], session: str | None = None) -> Argume
     return bound
 
 
+def check_terminal(task: Task, terminal: bool) -> None:
+    if task.interactive and not terminal:
+        raise Failure.of(
+            USAGE,
+            f'task "{task.name}" needs a terminal',
+            "it is declared interactive, and stdin or stdout is not a terminal",
+            "run it from a terminal, with no pipe or redirection",
+        )
+
+
 class _Misuse(Exception):
     pass
 
