@@ -73,8 +73,6 @@ class Opener:
 
     def stored(self, store: Store, *way: str) -> Source:
         with closing(store.open(*way, create=True)) as folder:
-            # Root can open it whatever mode a box left, but root's box cannot.
-            os.fchmod(folder, os.fstat(folder).st_mode | 0o700)
             return self.own_folder(folder, os.path.join(store.path, *way))
 
     def own_socket(self, folder: int, name: str) -> Source:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mintask_shared.base import paths, places
 from mintask_shared.base.modes import Access, Kind
+from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import unlock_way
 from mintask_shared.state.store import Store, project_way
 from mintaskd.box.mounts import Bind, Origin, Source
@@ -69,8 +70,9 @@ class Workspace:
         return Bind(places.BOX_STATE, source, Access.READ_WRITE, Origin.SYSTEM)
 
     def _stored(self, *names: str) -> Source:
-        self.kept()
-        return self._opener.stored(self._store, *self._way, *names)
+        with closing(self._store.open_part(self.kept(), self._way, *names)) as folder:
+            shown = os.path.join(self._store.path, *self._way, *names)
+            return self._opener.own_folder(folder, shown)
 
 
 class Reviewed(Workspace):

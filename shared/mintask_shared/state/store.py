@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
@@ -54,15 +54,26 @@ class Store:
 
     def open(self, *way: str, create: bool = False) -> int:
         """A folder of the store. Raises FileNotFoundError if it is merely absent."""
+        with self._only_folders(), closing(self._open_root(create)) as root:
+            try:
+                return nofollow.open_folder(root, *way, shown=self.path, create=create)
+            except PermissionError:
+                if len(way) < _DEPTH_OF_A_BOXS_FOLDER:
+                    raise
+                unlock_way(root, way)
+                return nofollow.open_folder(root, *way, shown=self.path, create=create)
+
+    def open_part(self, entry: int, way: Sequence[str], *names: str) -> int:
+        """A box's folder in an open entry. Going by `way` could bring a deleted entry back."""
+        unlock_way(entry, names)
+        shown = os.path.join(self.path, *way)
+        with self._only_folders():
+            return nofollow.open_folder(entry, *names, shown=shown, create=True)
+
+    @contextmanager
+    def _only_folders(self) -> Iterator[None]:
         try:
-            with closing(self._open_root(create)) as root:
-                try:
-                    return nofollow.open_folder(root, *way, shown=self.path, create=create)
-                except PermissionError:
-                    if len(way) < _DEPTH_OF_A_BOXS_FOLDER:
-                        raise
-                    unlock_way(root, way)
-                    return nofollow.open_folder(root, *way, shown=self.path, create=create)
+            yield
         except (nofollow.LinkInTheWay, NotADirectoryError, FileExistsError) as error:
             cause = error.strerror if error.errno == errno.ELOOP else "it is not a folder"
             raise self.damaged(str(cause), error.filename) from None
