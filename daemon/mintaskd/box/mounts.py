@@ -23,6 +23,7 @@ class Origin(IntEnum):
 
     SYSTEM = auto()
     HOME = auto()  # A project's lasting home.
+    SESSION_HOME = auto()  # Unlike that, it holds the user's own links, which are followed.
     WORKSPACE = auto()
     REPOSITORY = auto()  # Git's own folders, when they lie outside the project.
     BOX = auto()  # [box] read_only

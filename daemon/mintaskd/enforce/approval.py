@@ -139,7 +139,8 @@ def _approve(
     if request.session and origin is Origin.PATCH and grant.path.startswith("~"):
         # `resolved` is not consulted: on this lane it could only name a path of the host's.
         home = request.session.home
-        location = _Location(home, "~", links.resolve_beneath(home, request.home, path))
+        names = links.resolve_beneath(home, request.home, path, unlock=True)
+        location = _Location(home, "~", names)
     else:
         on_disk = grant.resolved or path
         for form in (path, on_disk):

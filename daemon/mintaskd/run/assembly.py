@@ -11,6 +11,7 @@ from mintaskd.box import fixtures
 from mintaskd.box.mounts import Bind, Effect, Entry, Origin, Private, Restriction, Source
 from mintaskd.enforce.approval import Approved
 from mintaskd.run.pipeline import Cleared
+from mintaskd.workspace import homes
 from mintaskd.workspace.kinds import Workspace
 
 
@@ -36,6 +37,7 @@ def users_part(
         binds.append(workspace.lasting_home())
     for each in workspace.admitted(cleared.approval.paths):
         binds.append(each.bind(each.source or source_of(each)))
+    homes.clear_ways(binds)
     kept_read_only = [*workspace.untouchable(), *(b for b in binds if b.origin is Origin.BOX)]
     return [*binds, *_other_names(kept_read_only, binds)]
 

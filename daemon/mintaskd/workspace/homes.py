@@ -1,4 +1,4 @@
-"""A project's lasting home, in which nothing that an earlier box left gets in a mount's way."""
+"""A home that lasts, in which nothing that an earlier box left gets in a mount's way."""
 
 import fcntl
 import os
@@ -8,19 +8,30 @@ from contextlib import contextmanager, suppress
 
 from mintask_shared.base import paths
 from mintask_shared.base.modes import Kind
-from mintask_shared.fs import nofollow
+from mintask_shared.fs import links, nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import open_owned
 from mintaskd.box.mounts import Bind, Entry, Origin
 from mintaskd.box.plan import View
 
 _Way = tuple[str, ...]
+_HOMES = (Origin.HOME, Origin.SESSION_HOME)
+
+
+def clear_ways(binds: Sequence[Bind]) -> None:
+    """Let a plan follow the links in a session's home. None may lie on the way to the workspace."""
+    for home in (bind for bind in binds if bind.origin is Origin.SESSION_HOME):
+        for bind in (bind for bind in binds if paths.within(bind.path, home.path)):
+            if bind.origin is Origin.WORKSPACE:
+                _make_way(home.source.fd, tuple(paths.below(bind.path, home.path)), Kind.FOLDER, [])
+            with suppress(links.Unfollowable):  # The plan refuses that, if it must.
+                links.resolve_beneath(home.source.fd, home.path, bind.path, unlock=True)
 
 
 @contextmanager
 def with_mount_points(entries: Sequence[Entry]) -> Iterator[None]:
     """Make a place in the lasting home for each mount that lies in it, if the box has that home."""
-    home = next((e for e in entries if isinstance(e, Bind) and e.origin is Origin.HOME), None)
+    home = next((e for e in entries if isinstance(e, Bind) and e.origin in _HOMES), None)
     if home is None:
         yield
         return

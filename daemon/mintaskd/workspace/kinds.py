@@ -124,5 +124,4 @@ class SessionCopy(Workspace):
         return []
 
     def lasting_home(self) -> Bind:
-        # It holds the user's own links, so it is mounted into as a workspace is.
-        return Bind(self._request.home, self._stored("home"), Access.READ_WRITE, Origin.WORKSPACE)
+        return replace(super().lasting_home(), origin=Origin.SESSION_HOME)

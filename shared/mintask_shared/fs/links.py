@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from mintask_shared.base import paths
 from mintask_shared.fs import nofollow
+from mintask_shared.fs.removal import unlock_way
 
 MOST_LINKS = 40
 _NOT_A_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR)
@@ -92,15 +93,19 @@ def resolve_or_keep(path: str, read_link: ReadLink = link_on_host) -> Resolution
         return Resolution(path)
 
 
-def resolve_beneath(folder: int, seen_at: str, path: str) -> list[str]:
+def resolve_beneath(folder: int, seen_at: str, path: str, *, unlock: bool = False) -> list[str]:
     """The link-free names under `folder` that `path` leads to. Nothing outside is looked at.
 
     `seen_at` is the folder's path in a box, which is what an absolute link in it counts from.
+    With `unlock`, the owner gets back each folder on the way, whatever mode a box left on it.
     """
 
     def read_link(here: str) -> str | None:
-        inside = here != seen_at and paths.within(here, seen_at)
-        return link_beneath(folder, paths.below(here, seen_at), here) if inside else None
+        if here == seen_at or not paths.within(here, seen_at):
+            return None
+        if unlock:
+            unlock_way(folder, paths.below(here, seen_at))
+        return link_beneath(folder, paths.below(here, seen_at), here)
 
     found = resolve(path, read_link)
     if not paths.within(found.path, seen_at):

@@ -102,3 +102,12 @@ def test_the_opener_follows_no_link_and_never_climbs(me, path):
 def test_only_a_relative_path_counts_from_the_start():
     resolved = [links.resolve(path, lambda _: None, start="/s").path for path in ("a", "/a")]
     assert resolved == ["/s/a", "/a"]
+
+
+@pytest.mark.parametrize(("unlock", "mode"), [(True, 0o700), (False, 0o100)])
+def test_the_folders_on_the_way_are_unlocked_only_when_asked(me, unlock, mode):
+    me.make({"top/real/inner": FOLDER, "top/link": Link("real")})
+    me.path("top/real").chmod(0o100)
+    with nofollow.closing(nofollow.open_absolute(str(me.path("top")))) as top:
+        found = links.resolve_beneath(top, "/seen", "/seen/link/inner", unlock=unlock)
+    assert (found, me.path("top/real").stat().st_mode & 0o777) == (["real", "inner"], mode)

@@ -1,0 +1,33 @@
+"""A session's boxes: nothing that one leaves stops the next, and every way in gets the same."""
+
+from tests.support.account import bwrap, wait_until
+
+
+def test_a_session_that_is_destroyed_as_a_run_starts_stays_gone(me):
+    asked, go = me.path("asked"), me.path("go")
+    wait = f"touch {asked}; until [ -e {go} ]; do sleep 0.01; done"
+    me.make({"slow": f'#!/bin/sh\n[ "$1" = --help ] && {{ {wait}; }}\nexec {bwrap()} "$@"'})
+    me.job(state_key="key", keep_home=True)
+    session = me.session()
+    environ = me.environ | {"MINTASK_BWRAP": str(me.path("slow"))}
+    run = me.spawn("session", "run", "box", "job", env=environ)
+    wait_until(asked.exists)
+    destroy = me.spawn("session", "destroy", "box", "--force")
+    wait_until(lambda: not session.exists())
+    go.touch()
+    assert (destroy.wait(30), run.wait(30)) == (0, 137)
+    assert list(session.parent.iterdir()) == []
+
+
+def test_nothing_left_in_a_sessions_home_stops_a_later_box(me):
+    me.make({"~/tools/bin/tool": "found\n"})
+    me.job("touch ~/.cache/job/made", dirs={"~/.cache/job": "rw"})
+    me.policy(allow=["~/.cache/**"])
+    home = me.session() / "home"
+    me.in_session("mkdir -p ~/real/job; ln -s real ~/.cache; chmod 0 ~/real/job ~/real ~/work")
+    me.mintask("session", "run", "box", "job")
+    me.in_session("mv ~/work ~/old; ln -s /proc ~/work; echo mine >~/tools")
+    me.policy('box.read_only = ["~/tools/bin"]')
+    assert me.in_session("cat ~/tools/bin/tool ~/tools.aside-*").stdout == "found\nmine\n"
+    assert (home / ".cache").is_symlink()
+    assert not (home / "tools").exists(), "a mount point stayed"
