@@ -75,6 +75,7 @@ def _detach(log: int) -> None:
     for kind in _LIMITS_TO_SHED:
         most = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, (most, most))
+    os.sched_setaffinity(0, range(os.sysconf("SC_NPROCESSORS_CONF")))
     kernel.adopt_orphans()
 
 

@@ -107,6 +107,13 @@ def test_one_clients_limits_do_not_stick_to_later_runs(me):
     assert me.output() == usual != limited
 
 
+def test_a_box_has_its_own_clients_processors(me):
+    me.job("nproc")
+    usual = os.sched_getaffinity(0)
+    assert me.output(preexec_fn=lambda: os.sched_setaffinity(0, {min(usual)})) == "1\n"
+    assert me.output() == f"{len(usual)}\n"
+
+
 def test_a_link_in_place_of_a_socket_is_named_and_left(me):
     me.job()
     for name in ("control.sock", "ssh.sock", "daemon.lock"):

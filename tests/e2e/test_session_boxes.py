@@ -31,3 +31,14 @@ def test_nothing_left_in_a_sessions_home_stops_a_later_box(me):
     assert me.in_session("cat ~/tools/bin/tool ~/tools.aside-*").stdout == "found\nmine\n"
     assert (home / ".cache").is_symlink()
     assert not (home / "tools").exists(), "a mount point stayed"
+
+
+def test_plain_ssh_gives_a_box_its_own_limits_and_a_task_the_home_that_it_asks_for(me):
+    me.tasks(kept={"bash": "ls ~/mark", "keep_home": True}, fresh={"bash": "! ls ~/mark"})
+    me.session()
+    ssh = (*me.plain_ssh(), "mintask-box")
+    limited = ("sh", "-c", 'ulimit -Sn 300; umask 077; exec nice -n 19 "$@"', "sh")
+    done = me.call(*limited, *ssh, "touch ~/mark; ulimit -n; umask; nice")
+    assert done.stdout.split() == ["300", "0077", "19"]
+    me.call(*ssh, "mintask://run kept")
+    me.call(*ssh, "mintask://run fresh")

@@ -79,7 +79,7 @@ class _Host:
             self._has_reviewed = True
             given = (d.ask for d in judgement.on("patch") if d.outcome == "allowed")
             self._unreviewed += [patch.key for patch in given if not patch.read_only]
-            self._unreviewed += ["the lasting home"] * request.caller.keep_home
+            self._unreviewed += ["the lasting home"] * bool(request.caller.keep_home)
         return ending
 
     def _echo(

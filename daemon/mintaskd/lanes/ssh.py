@@ -73,7 +73,10 @@ class _Connection(asyncssh.SSHServer):
 
     def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
         self._lane.jobs.expect(self)  # Its run is still to come.
-        self._peer = os.fsencode(conn.get_extra_info("socket").getpeername())
+        connection = conn.get_extra_info("socket")
+        self._peer = os.fsencode(connection.getpeername())
+        # The proxy leaves as soon as it is greeted.
+        self.plain = sshrequest.plain_caller(listeners.peer_of(connection)[0], self._lane.bwrap)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lane.jobs.stop_expecting(self)
@@ -92,7 +95,7 @@ class _Connection(asyncssh.SSHServer):
 class _Channel(asyncssh.SSHServerSession[bytes]):
     """One command. It lives on the event loop, except for `_work`, which has a thread."""
 
-    def __init__(self, lane: SshLane, session: str, caller: object) -> None:
+    def __init__(self, lane: SshLane, session: str, caller: _Connection) -> None:
         self._lane = lane
         self._session = session
         self._caller = caller
@@ -164,7 +167,7 @@ class _Channel(asyncssh.SSHServerSession[bytes]):
             sessions.erase_variables(store, self._session, attend.erase)
         with ExitStack() as stack:
             session = sessions.open_session(store, self._session, stack)
-            request = sshrequest.request(self._arrival, session, attend, self._lane.bwrap)
+            request = sshrequest.request(self._arrival, session, attend, self._caller.plain)
             is_alone = attend is not None and attend.runs_dependencies
             *earlier, last = [request] if is_alone else depends.in_order(store, request)
             for each in earlier:

@@ -1,13 +1,17 @@
 """From what arrived on an SSH channel to a request."""
 
 import os
+import re
 import shlex
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mintask_shared.base.errors import REFUSED, UNDECODABLE, USAGE, Failure
+from mintask_shared.base.limits import Limits
 from mintask_shared.protocol import verdict, wire
 from mintaskd.core.request import Request, Session
 
@@ -18,11 +22,20 @@ class Arrival(Struct, frozen=True):
     term: str | None
 
 
+def plain_caller(proxy: int, bwrap: str | None) -> wire.Caller:
+    """The circumstances of a plain `ssh`, which its proxy has inherited."""
+    caller = wire.Caller(bwrap=bwrap, keep_home=None)
+    with suppress(OSError):
+        if umask := re.search(rb"^Umask:\t(\d+)", Path(f"/proc/{proxy}/status").read_bytes(), re.M):
+            caller = replace(caller, umask=int(umask[1], 8), limits=Limits.of(proxy))
+    return caller
+
+
 def request(
-    arrival: Arrival, session: Session, attend: wire.Attend | None, bwrap: str | None
+    arrival: Arrival, session: Session, attend: wire.Attend | None, plain: wire.Caller
 ) -> Request:
     action = _action(arrival.command, attend.users_file if attend else None)
-    caller = attend.caller if attend else _plain_caller(arrival, bwrap)
+    caller = attend.caller if attend else _with_settings(plain, arrival)
     if isinstance(action, wire.ShellAction):
         caller = replace(caller, keep_home=True)
     return Request(
@@ -40,14 +53,14 @@ def request(
     )
 
 
-def _plain_caller(arrival: Arrival, bwrap: str | None) -> wire.Caller:
+def _with_settings(caller: wire.Caller, arrival: Arrival) -> wire.Caller:
     if wire.TICKET_VARIABLE in arrival.sent:
         cause = "the mintask that started this ssh has gone"
         raise Failure.of(REFUSED, "the ticket is not valid", cause, "try again")
     settings = {"TERM": arrival.term} if arrival.term else {}
     settings |= {n: v for n, v in arrival.sent.items() if n in wire.HARMLESS_VARIABLES}
     environment = {name: os.fsencode(value) for name, value in settings.items()}
-    return wire.Caller(environment=environment, bwrap=bwrap)
+    return replace(caller, environment=environment)
 
 
 def _action(command: str | None, users_file: str | None) -> wire.Action:

@@ -33,7 +33,8 @@ def users_part(
 ) -> list[Bind]:
     """`source_of` is asked for each source that does not exist yet."""
     binds = [workspace.tree()]
-    if cleared.request.caller.keep_home:
+    keep_home = cleared.request.caller.keep_home
+    if keep_home or (keep_home is None and cleared.task and cleared.task.keep_home):
         binds.append(workspace.lasting_home())
     for each in workspace.admitted(cleared.approval.paths):
         binds.append(each.bind(each.source or source_of(each)))

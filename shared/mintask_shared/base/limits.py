@@ -1,4 +1,4 @@
-"""A process's resource limits and niceness, which travel from a client to its box."""
+"""A process's resource limits, niceness and processors, which travel from a client to its box."""
 
 import os
 import resource
@@ -17,10 +17,17 @@ def _size(limit: int) -> float:
 class Limits(Struct, frozen=True):
     niceness: int
     resources: tuple[tuple[int, int], ...]  # The soft and the hard limit of each kind.
+    processors: frozenset[int] = frozenset()
 
     @classmethod
     def current(cls) -> Self:
-        return cls(os.nice(0), tuple(map(resource.getrlimit, _KINDS)))
+        return cls.of(0)
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        resources = tuple(resource.prlimit(pid, kind) for kind in _KINDS)
+        niceness = os.getpriority(os.PRIO_PROCESS, pid)
+        return cls(niceness, resources, frozenset(os.sched_getaffinity(pid)))
 
     def can_give(self, other: "Limits") -> bool:
         """An ordinary user can only lower a hard limit, and only raise a niceness."""
@@ -32,6 +39,8 @@ class Limits(Struct, frozen=True):
         """Set these on a process, or as much of them as the kernel allows."""
         with suppress(PermissionError):
             os.setpriority(os.PRIO_PROCESS, pid, self.niceness)
+        with suppress(OSError):  # The daemon's cgroup may have none of them.
+            os.sched_setaffinity(pid, self.processors)
         for kind, wanted in zip(_KINDS, self.resources, strict=False):
             try:
                 resource.prlimit(pid, kind, wanted)

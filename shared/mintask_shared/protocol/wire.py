@@ -82,7 +82,7 @@ class Caller(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     limits: Limits | None = None
     bwrap: str | None = None
     timeout: float | None = None
-    keep_home: bool = False
+    keep_home: bool | None = False  # None leaves it to the task.
     guard_git: bool = True
     reasons: tuple[Reason, ...] = ()
 
