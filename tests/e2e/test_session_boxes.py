@@ -42,3 +42,19 @@ def test_plain_ssh_gives_a_box_its_own_limits_and_a_task_the_home_that_it_asks_f
     assert done.stdout.split() == ["300", "0077", "19"]
     me.call(*ssh, "mintask://run kept")
     me.call(*ssh, "mintask://run fresh")
+
+
+def test_a_refusal_in_a_session_never_points_at_the_real_checkout(me):
+    offers = {
+        "exec npm run build": "session exec box -- npm run build",
+        "exec --env A=b -- ls -l": "session exec box -- ls -l",
+        "shell job": "session attach box",
+        "task run --ro /srv job --n 1": "session run box job --n 1",
+        "--no-network -C / run job": "--no-network session run box job",
+        "session run other job": "session run other job",
+        "policy allow run": "policy allow run",
+    }
+    me.session()
+    script = "".join(f"mintask {words} 2>&1 | tail -n 1;" for words in offers)
+    offered = [line.strip() for line in me.in_session(script).stdout.splitlines()]
+    assert offered == [f"mintask {words}" for words in offers.values()]

@@ -76,7 +76,8 @@ class Supervisor:
                 self._restore(guardian)
             if time.monotonic() >= self._deadline:
                 cause = f"its timeout of {timeout or 0:g} s ran out"
-                self._ask_to_leave(_ending(TIMED_OUT, cause, "give it longer with --timeout"))
+                fix = "give it longer, in the task's `timeout` or with --timeout"
+                self._ask_to_leave(_ending(TIMED_OUT, cause, fix))
             elif not ready and self._watches_stops:
                 self._task.wake_if_it_stopped_itself()
 

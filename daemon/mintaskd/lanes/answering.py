@@ -5,6 +5,7 @@ The answer is a command, which runs in the box that asked. Nothing is mounted or
 
 import os
 import socket
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -126,11 +127,23 @@ class Answerer:
         return Answer(steps=tuple(steps))
 
     def _host_only(self, subject: str, cause: str, *words: str) -> Failure:
-        command = ("mintask", *words)
-        if self._request.session and "run" in words:
-            # A plain `mintask run` there would work on the real checkout.
-            command = self._request.on_the_host(*words[words.index("run") + 1 :])
-        return Failure.of(REFUSED, subject, cause, "run it on the host:", shell_line(*command))
+        session = self._request.session_name
+        command = shell_line("mintask", *(_in_session(session, words) if session else words))
+        return Failure.of(REFUSED, subject, cause, "run it on the host:", command)
+
+
+def _in_session(name: str, words: Sequence[str]) -> Sequence[str]:
+    """On the host, `run`, `exec` and `shell` would work on the real checkout."""
+    start = options.read(words, options.EVERYWHERE, until=1, others=())
+    if start.words == ["task"]:
+        return _in_session(name, start.unread)
+    if start.words not in (["run"], ["exec"], ["shell"]):
+        return words
+    line = options.read(start.unread, (*options.EVERYWHERE, *options.FOR_A_BOX), until=1)
+    offline = ["--no-network"] * (start.has("--no-network") or line.has("--no-network"))
+    rest = [*line.words, *line.unread]
+    how = {"run": ["run", name, *rest], "exec": ["exec", name, "--", *rest]}
+    return [*offline, "session", *how.get(start.words[0], ["attach", name])]
 
 
 def _step(cleared: Cleared, ask: Ask) -> Step:
