@@ -93,12 +93,17 @@ class Reviewed(Workspace):
 
     def admitted(self, approved: Sequence[Approved]) -> list[Approved]:
         """A project cannot get round the review by asking for a part of itself."""
-        return [each for each in super().admitted(approved) if not self._is_own_part(each)]
+        left = []
+        for each in super().admitted(approved):
+            if not self._writes_the_project(each):
+                left.append(each)
+            elif each.source and not paths.within(each.path, self._request.project):
+                left.append(each.read_only())  # Under that name, the box would not have it at all.
+        return left
 
-    def _is_own_part(self, each: Approved) -> bool:
-        is_inside = paths.within(each.path, self._request.project)
+    def _writes_the_project(self, each: Approved) -> bool:
         is_ours = paths.within(each.on_the_host or "/", self._request.project)
-        return each.origin is Origin.PATCH and not each.grant.read_only and is_inside and is_ours
+        return each.origin is Origin.PATCH and not each.grant.read_only and is_ours
 
 
 class SessionCopy(Workspace):

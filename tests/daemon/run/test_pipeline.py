@@ -60,6 +60,17 @@ def test_a_task_cannot_get_round_a_review_by_asking_for_a_part_of_its_project(me
     assert not me.path("./part/made").exists()
 
 
+def test_nor_by_asking_for_its_project_under_another_name(me):
+    me.make({"~/alias": Link("work/proj")})
+    me.job("ls ~/alias; touch ~/alias/made 2>&-", dirs={"~/alias": "rw", "~/alias/new": "rw"})
+    grants = (
+        rw("~/alias", resolved=str(me.project)),
+        rw("~/alias/new", resolved=f"{me.project}/new"),
+    )
+    assert run(me, None, verdict(*grants), review=True).output == "minimal.toml\n"
+    assert os.listdir(me.project) == ["minimal.toml"]
+
+
 def test_a_run_that_does_not_start_leaves_nothing_that_it_created(me):
     me.job(dirs={"~/new/one": "rw"})
     too_long = wire.TaskAction("job", (b"--", *[b"x"] * 9000))
