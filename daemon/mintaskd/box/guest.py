@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 from binascii import a2b_base64, b2a_base64
+from contextlib import suppress
 from typing import Any
 
 SOCKET = "/run/mintask/box.sock"
@@ -67,17 +68,36 @@ def main() -> int:
     return int(answer["code"])
 
 
+def _family(known: set[int]) -> set[int]:
+    """These processes and all that they started. They share our group, and so our terminal."""
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(
+                int(name)
+            )
+    found = list(known)
+    for pid in found:
+        found += children.pop(pid, [])
+    return set(found)
+
+
 def _wait(child: int, timeout: float | None) -> int:
-    to_send = [signal.SIGKILL, signal.SIGTERM]
+    late: set[int] = set()
 
     def ring(*_: object) -> None:
-        os.kill(child, to_send.pop() if to_send else signal.SIGKILL)
+        number = signal.SIGKILL if late else signal.SIGTERM
+        late.update(_family(late or {child}))
+        for pid in late:
+            with suppress(OSError):
+                os.kill(pid, number)
 
     signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, min(timeout or 0, 1e9), GRACE_SECONDS)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     signal.alarm(0)
-    if signal.SIGTERM not in to_send:
+    if late:
+        ring()  # On the host, the box would end with its task.
         print(f"mintask: the task's timeout of {timeout:g} s ran out", file=sys.stderr)
         return 124
     return code if code >= 0 else 128 - code

@@ -159,6 +159,11 @@ def test_a_box_runs_dependencies_and_timeouts_itself_and_judges_all_first(me):
     assert run(me, script).output.split() == ["a", "b", "124", "77", "77"]
 
 
+def test_a_timeout_inside_a_box_ends_all_that_the_task_started(me):
+    me.job("(trap '' TERM; sleep 20; echo survived) & wait", timeout=0.5)
+    assert run(me, "mintask run job | cat; echo ${PIPESTATUS[0]}").output == "124\n"
+
+
 def test_what_is_not_a_sound_task_with_dependencies_is_carried_out_alone(me):
     me.tasks(a={"echo": "a"}, b={"exec": "true", "depends": ["a"]})
     script = "mintask run b --help | head -c 6; mintask run b --no-network; echo $?"
