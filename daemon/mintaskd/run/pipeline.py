@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mintask_shared.base.modes import NetworkMode
+from mintask_shared.base.text import printable
 from mintask_shared.protocol.wire import CommandAction, Outcome, ShellAction, TaskAction
 from mintask_shared.state import runlog
 from mintask_shared.state.runlog import Recorder
@@ -50,6 +51,7 @@ def carry_out(store: Store, request: Request, last_step: LastStep, *, keep: bool
     try:
         with ExitStack() as stack:
             recorder.task = task = _task(request)
+            recorder.note(task=printable(task.name) if task else None)
             cleared = _clear(store, request, task, stack)
             if isinstance(cleared.invocation, str):
                 outcome: Outcome | None = Outcome(0, output=cleared.invocation)
@@ -85,7 +87,7 @@ def _recorder(store: Store | None, request: Request) -> Recorder:
         request.lane,
         request.project,
         request.session_name,
-        task=request.task.name if request.task else None,
+        task=runlog.command_name(request.task.name) if request.task else None,
         shell=isinstance(action, ShellAction),
         command=_name_of(action) if isinstance(action, CommandAction) else None,
         decisions=request.caller.reasons,

@@ -187,6 +187,9 @@ def test_a_sessions_variables_lie_under_the_tasks_own(me):
 def test_a_slip_that_puts_a_value_before_the_command_is_not_recorded(me):
     outcome = run(me, action=wire.CommandAction((b"TOKEN=hunter2", b"true"))).outcome
     assert (outcome.code, outcome.record.command) == (127, "TOKEN=")
+    me.tasks(**{"a=b": {"echo": "a"}})
+    named = (run(me, action=wire.TaskAction(name)) for name in ("--token=hunter2", "a=b"))
+    assert [each.outcome.record.task for each in named] == ["--token=", "a=b"]
     assert "nothing to run" in causes(run(me, action=wire.CommandAction(())).outcome)
 
 
