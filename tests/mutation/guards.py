@@ -1,10 +1,18 @@
 """Where the guards are, and which tests must miss each one when it is gone."""
 
 CLIENT, DAEMON, SHARED = "client/mintask", "daemon/mintaskd", "shared/mintask_shared"
+GATE = [
+    f"tests/client/gate/test_{name}.py"
+    for name in ("typed", "cases", "pins", "gate", "network", "walk")
+]
 
 # In these files, every `if`, conditional expression and operand of an `or`.
 EVERY_CONDITION = {
-    f"{CLIENT}/gate/steps.py": ["tests/client/gate"],
+    f"{CLIENT}/gate/steps.py": GATE,
+    f"{CLIENT}/gate/judging.py": GATE,
+    f"{CLIENT}/gate/judgement.py": GATE,
+    f"{CLIENT}/gate/network.py": ["tests/client/gate/test_network.py"],
+    f"{CLIENT}/gate/pins.py": ["tests/client/gate/test_pins.py"],
     f"{CLIENT}/gate/survey.py": ["tests/client/gate"],
     f"{CLIENT}/gate/repository.py": ["tests/client/gate/test_repository.py"],
     f"{CLIENT}/gate/search.py": ["tests/client/gate/test_hiding.py"],
@@ -28,6 +36,7 @@ EVERY_CONDITION = {
 
 # Conditions that only save time, or that another guard makes good.
 WITHOUT_EFFECT = {
+    (f"{CLIENT}/gate/judging.py", "never: not case.seeds"),
     (f"{CLIENT}/policy/hiding.py", "always: is_usual"),
     (f"{DAEMON}/workspace/index/locating.py", "never: own == dot_git"),
     (f"{DAEMON}/box/plan.py", "never: placed == before"),

@@ -13,7 +13,6 @@ from mintask.gate import denied
 from mintask.gate.case import Case
 from mintask.gate.denied import DeniedFiles
 from mintask.gate.judging import Gate
-from mintask.gate.secrets import Searches
 from mintask.ui import checklist, console
 from mintask.ui.approval import distinct, showing_walks
 from mintask.ui.checklist import Checked, Checklist
@@ -29,7 +28,7 @@ def check(flags: Options, tasks: Sequence[str], json: bool) -> int:
         whole = Gate(rules, progress)
         # The project is searched for secrets once, and not again for each task.
         any_box = _judged(None, whole, partial(Case.of_shell, root))
-        gate = Gate(rules, progress, Searches(rules, ("patch", "seed")))
+        gate = Gate(rules, progress, searched=("patch", "seed"))
         checked = _tasks(needs, gate, any_box)
         command = None
         if not tasks:

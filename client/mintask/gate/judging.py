@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from mintask.gate import network, pins, repository, steps, survey
 from mintask.gate.case import Case
-from mintask.gate.decision import Ask, Asker, Decision
+from mintask.gate.decision import Ask, Asker, Decision, Role
 from mintask.gate.judgement import Judgement
 from mintask.gate.secrets import Searches
 from mintask.gate.survey import Finding, Sight
@@ -33,12 +33,12 @@ class Gate:
         self,
         rules: Rules,
         progress: Progress = lambda folder, seen: None,
-        searches: Searches | None = None,
+        searched: Sequence[Role] = ("project", "box", "patch", "seed"),
     ) -> None:
         self.rules = rules
         self.protected = _off_limits(rules)
         self._progress = progress
-        self._searches = searches or Searches(rules)
+        self._searches = Searches(rules, searched)
         self.ways = pins.Ways(rules.policy, rules.home)
         self.project = cache(self._decide_project)
         self._walk = cache(self._first_finding)
@@ -77,11 +77,14 @@ class Gate:
             judgement.verdict(granted=("allowed", "undecided"))  # No answer could make it larger.
         return judgement
 
-    def path(self, ask: Ask, rules: Rules | None = None) -> Decision:
+    def path(self, ask: Ask) -> Decision:
         """A path of the host's, whose key is sound."""
+        return self._path(ask, self.rules)
+
+    def _path(self, ask: Ask, rules: Rules) -> Decision:
         sight = survey.look(keys.expand(ask.key, self.rules.home))
         ask = ask if ask.kind else steps.as_on_disk(ask, sight)
-        return steps.decide_path(ask, sight, rules or self.rules, self.protected, self._walk)
+        return steps.decide_path(ask, sight, rules, self.protected, self._walk)
 
     def box_path(self, key: str) -> Decision:
         """What would become of this under [box] read_only."""
@@ -159,7 +162,7 @@ class Gate:
                 elif case.in_session and ask.key.startswith("~"):
                     yield steps.decide_in_session_home(ask, rules)
                 else:
-                    yield self.path(ask, rules)
+                    yield self._path(ask, rules)
 
     def _first_finding(self, sight: Sight) -> Finding | None:
         deny, limit = self.rules.deny, self.rules.walk_limit

@@ -19,7 +19,7 @@ _Found = tuple[tuple[Hidden, ...], tuple[str, ...]]  # What is hidden, and what 
 
 
 class Searches:
-    def __init__(self, rules: Rules, roles: Sequence[Role] = ("project", "box", "patch", "seed")):
+    def __init__(self, rules: Rules, roles: Sequence[Role]) -> None:
         self._rules = rules
         self._roles = roles
         self._hiding = cache(self._compile)

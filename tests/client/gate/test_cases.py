@@ -126,3 +126,21 @@ def test_many_cases_share_one_walk_of_a_folder(me, monkeypatch):
         gate.judge(case_of(me, 'patch.dir."~/data" = "ro"'))
     assert len(walked) == 1
     assert gate.box_path("~/data").outcome == "allowed"
+
+
+def test_each_task_gives_an_allow_its_own_value(me):
+    me.policy('vars.allow = "SDK"\npatches.allow = "$SDK/lib"')
+    gate, wants = Gate(rules_of(me)), 'patch.dir."~/sdk/lib" = "rw"\nenv_vars.SDK = '
+    judged = [gate.judge(case_of(me, f'{wants}"{me.home}/{name}"')) for name in ("sdk", "other")]
+    assert [outcomes(each, "patch") for each in judged] == [["allowed"], ["undecided"]]
+
+
+def test_nothing_is_searched_for_a_run_that_is_refused_anyway(me):
+    me.make({"./.env": ""})
+    assert hidden(me, case_of(me, "", hide=[".env"], ro=["/proc"])) == []
+
+
+def test_a_repository_whose_name_could_be_no_key_is_not_offered(me):
+    me.make({"~/r\x1b/objects": FOLDER, "~/r\x1b/HEAD": "", "./.git": f"gitdir: {me.home}/r\x1b"})
+    me.policy(allow="~/*")
+    assert outcomes(judge(me, case_of(me, "")), "repository") == ["bad-key"]

@@ -140,6 +140,7 @@ def test_an_option_that_does_less_than_it_seems_to_gets_a_warning(me):
     policy(me, mode="filtered", deny="bad.test")
     for options, told in [
         ({"mode": "none", "hosts": ["a.test"]}, ["--host has no effect"]),
+        ({"mode": "none", "publish": ["3000"]}, ["--publish has no effect"]),
         ({"mode": "open"}, ['[network] deny "bad.test" does not hold in this box']),
         ({"mode": "open", "hosts": ["a.test"]}, []),
     ]:

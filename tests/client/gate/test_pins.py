@@ -38,6 +38,8 @@ def test_one_that_a_box_could_make_is_refused(me):
     assert outcomes(judge(me, case_of(me, CACHE)), "box") == ["ignored", "unpinnable"]
     assert outcomes(judge(me, case_of(me, "", rw=["~/.cache/tool"])), "box")[-1] == "unpinnable"
     assert pins(me, case_of(me, "", rw=["~/.cache/tool/bin"])) == []
+    undecided = judge(me, case_of(me, 'patch.dir."~/.cache/tool" = "rw"'))
+    assert outcomes(undecided, "patch", "box") == ["ignored", "undecided", "unpinnable"]
 
 
 def test_a_file_or_a_loop_in_the_way_is_pinned_so_that_it_stays_there(me):
