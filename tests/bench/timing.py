@@ -30,7 +30,7 @@ def report(what, ours, theirs, bar=None, unit="ms"):
 def command(me, *words, env=None):
     options = {"env": me.environ | (env or {}), "cwd": me.project, "check": True}
     # A timeout would make subprocess poll, and round every figure up.
-    return lambda: subprocess.run(words, input=b"", stdout=subprocess.PIPE, **options)
+    return lambda: subprocess.run(words, input=b"", capture_output=True, **options)
 
 
 def plant(top, packages):

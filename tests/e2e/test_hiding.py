@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.account import MINTASK, Link
+from tests.support.twins import REVIEWED, choose_workspace
 
 SECRET = "s3cr3t"
 # The pattern does not match itself, wherever a script is kept.
@@ -57,7 +58,6 @@ def test_exec_hides_the_usual_secrets_and_says_so_in_one_line(me):
     "words",
     [
         "run job",
-        "run --review job",
         "run --read-only job",
         "exec -- mintask run job",
         "session run box job",
@@ -81,8 +81,10 @@ def test_tracking_a_secret_does_not_reveal_it(checkout):
     assert sh(checkout, f"{SEARCH}; git log -p | grep -c 's3cr[3]t'", code=1).stdout == "1\n0\n"
 
 
-@pytest.mark.parametrize("options", [(), ("--review",)], ids=["plain", "reviewed"])
-def test_no_box_changes_moves_or_loses_a_hidden_file(checkout, options):
+@pytest.mark.parametrize("workspace", ["project", *REVIEWED])
+def test_no_box_changes_moves_or_loses_a_hidden_file(checkout, workspace):
+    choose_workspace(checkout, workspace)
+    options = ["--review"] if workspace in REVIEWED else []
     before = [checkout.path(f"./{name}").stat() for name in checkout.secrets]
     script = """
         git stash -u; git clean -fdx; git checkout -f HEAD -- .; git reset --hard; git rm -rf .
@@ -92,7 +94,7 @@ def test_no_box_changes_moves_or_loses_a_hidden_file(checkout, options):
             echo > new; mv new $name; [ -d $name ] || chmod 0 $name
         done
         rm -rf ./* .env; true"""
-    sh(checkout, script, *options)
+    assert sh(checkout, f"{SEARCH}; {{ {script}; }} >&2", *options).stdout == "1\n"
     if options:
         checkout.mintask("changes", "apply", "--force")
     after = [checkout.path(f"./{name}").stat() for name in checkout.secrets]

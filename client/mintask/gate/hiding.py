@@ -42,28 +42,31 @@ def search(
     if not hiding:
         return Secrets()
     named = {*named, *(sight.forms[-1] for sight in unwalked if sight.kind == "file")}
-    hiding = hiding.sparing(named)
     top = project.forms[-1] if project else ""
     walked, unwalked = (_apart_from(top, sights) for sights in (walked, unwalked))
     roots = [sight.forms[-1] for sight in (project, *walked, *unwalked) if sight]
-    found = Search(hiding, roots, top, limit)
-    try:
-        if project:
-            _check_project(hiding, project)
-            found.run(project)
-        for sight in walked:
-            found.run(sight)
-        for sight in unwalked:
-            found.run(sight, hiding.plain_names)
-    except TooLarge as large:
-        raise _too_large(large, limit) from None
-    except TooMany:
-        raise masking.too_many({*found.hidden, *found.pins}, roots) from None
+    if project:
+        _check_project(hiding, project)
 
-    if top in found.hidden:
+    def look(hiding: Hiding) -> Search:
+        found = Search(hiding, roots, top, limit)
+        try:
+            for sight in filter(None, (project, *walked)):
+                found.run(sight)
+            for sight in unwalked:
+                found.run(sight, hiding.plain_names)
+        except TooLarge as large:
+            raise _too_large(large, limit) from None
+        except TooMany:
+            raise masking.too_many({*found.hidden, *found.pins}, roots) from None
+        return found
+
+    found = look(hiding)
+    if buried := named.difference(_outside(found.whole, named)):
+        found = look(hiding.sparing(buried))  # One mask for their folder will not do.
+    if top in (whole := found.whole):
         cause = "it cannot be read, so there is no telling what it holds"
         raise Failure.of(REFUSED, f"cannot search {top}", cause, "make it readable with chmod")
-    whole = {path for path, is_file in found.hidden.items() if not is_file}
     # A patch may be mounted away from the hidden folder that holds it, so it keeps its own mask.
     kept = {*_outside(whole, found.hidden), *whole.intersection(roots)}
     taken = {sight.forms[-1] for sight in (*copied, *matched)}

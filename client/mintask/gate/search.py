@@ -46,6 +46,10 @@ class Search:
         self._done: set[tuple[str, State]] = set()
         self._shut: dict[str, dict[str, str]] = {}  # Each unreadable folder's links.
 
+    @property
+    def whole(self) -> set[str]:
+        return {path for path, is_file in self.hidden.items() if not is_file}
+
     def run(self, sight: Sight, names: Names = None) -> None:
         root = sight.forms[-1]
         self._to_list = Walk(self._limit)

@@ -20,8 +20,9 @@ USUAL_HIDE = (
     *(".aws/credentials", ".cargo/credentials.toml", ".streamlit/secrets.toml"),
 )
 # Test suites bring throwaway keys, and often write them afresh.
+_TEST_FOLDERS = ("test", "tests")
 _TEST_KEYS = tuple(
-    f"{folder}/**/{name}" for folder in ("test", "tests") for name in ("*.pem", "*.key", "id_*")
+    f"{folder}/**/{name}" for folder in _TEST_FOLDERS for name in ("*.pem", "*.key", "id_*")
 )
 USUAL_UNHIDE = (
     # Examples, and what is public by nature.
@@ -55,6 +56,7 @@ class Hiding:
     def __init__(self, rules: Rules, patterns: Sequence[Pattern]) -> None:
         self.rules = rules
         self.patterns = patterns
+        self._beneath: dict[str, Matcher] = {}
 
     @classmethod
     def of(
@@ -80,20 +82,34 @@ class Hiding:
     def beneath(self, folder: str) -> Matcher:
         """The matcher for what lies in a folder, whose own path must not settle the matter:
         a project that is kept in ~/build has secrets like any other."""
+        if folder not in self._beneath:
+            self._beneath[folder] = self._counting_from(folder)
+        return self._beneath[folder]
+
+    def _counting_from(self, folder: str) -> Matcher:
         fixed = tuple(paths.segments(folder))
-        unhides = (p.rule for p in self.patterns if p.rule.kind == "unhide")
-        lapsed = {rule for rule in unhides if rule.text in _TEST_KEYS}
+        lapsed: set[Rule] = set()
+        if not set(_TEST_FOLDERS).isdisjoint(fixed):
+            unhides = (p.rule for p in self.patterns if p.rule.kind == "unhide")
+            lapsed.update(rule for rule in unhides if rule.text in _TEST_KEYS)
         while True:
-            matcher = Matcher(
-                Pattern(p.rule, fixed + p.segments)
-                if p.rule in lapsed and p.segments[0] is ANY_DEPTH
-                else p
-                for p in self.patterns
-            )
+            matcher = self._anchored(lapsed, fixed) if lapsed else self._anywhere
             rule = matcher.after(folder).matched
             if not rule or rule in lapsed or (rule.kind == "hide" and rule.written_at != _USUAL):
                 return matcher
             lapsed.add(rule)
+
+    def _anchored(self, rules: Collection[Rule], fixed: tuple[str, ...]) -> Matcher:
+        return Matcher(
+            Pattern(p.rule, fixed + p.segments)
+            if p.rule in rules and p.segments[0] is ANY_DEPTH
+            else p
+            for p in self.patterns
+        )
+
+    @cached_property
+    def _anywhere(self) -> Matcher:
+        return Matcher(self.patterns)
 
     @cached_property
     def in_git(self) -> Matcher:

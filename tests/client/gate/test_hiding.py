@@ -257,6 +257,11 @@ def test_what_a_link_leads_to_is_spared_by_its_own_name_but_not_by_its_folders(m
     assert hidden(me) == {"vault/token", "node_modules/x/"}
 
 
+def test_two_hidden_folders_that_lead_to_each_other_end_the_search(me):
+    me.make({"./s/to": Link("../a"), "./a/to": Link("../b"), "./b/to": Link("../a")})
+    assert hidden(me, hide=["s"]) == {"s/", "a/", "b/"}
+
+
 def test_a_cycle_of_links_on_a_rules_way_ends(me):
     me.make({"./a": Link("."), "./x": ""})
     assert hidden(me, hide=["a/x"]) == {"x"}
