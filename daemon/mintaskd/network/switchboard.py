@@ -91,7 +91,8 @@ class Switchboard:
         with ExitStack() as stack:
             listener = stack.enter_context(self._box.stream(address))
             if not has_room(self._listeners, MOST_LISTENERS, listener):
-                raise OSError(errno.EMFILE, f"the box already had {self._listeners:,} hosts open")
+                limit = f"a box may have {self._listeners:,} hosts and ports in use"
+                raise OSError(errno.EMFILE, limit)
             relay.tune(listener)  # What it accepts inherits this.
             # The host's choice may pace its packets, which on a loopback only slows them.
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
