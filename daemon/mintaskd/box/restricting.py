@@ -31,6 +31,7 @@ def place(entries: Sequence[Entry], wanted: Iterable[Restriction]) -> list[Restr
                 if view.covering(path) is bind and _takes_away(restriction.effect, bind, path):
                     placed.append(Restriction(path, restriction.effect, restriction.stand_in))
     placed += _lying_in_read_only(binds, on_the_host)
+    placed += _ways_in_a_session(view, binds)
     return sorted(_strongest(placed).values(), key=lambda each: paths.segments(each.path))
 
 
@@ -58,6 +59,15 @@ def _lying_in_read_only(
             above = (on_the_host.get(folder) for folder in paths.upwards(bind.shows))
             if any(each and each.effect is Effect.READ_ONLY for each in above):
                 yield Restriction(bind.path, Effect.READ_ONLY)
+
+
+def _ways_in_a_session(view: View, binds: Sequence[Bind]) -> Iterator[Restriction]:
+    """A read-only part of a session's home has no host path by which to be kept in place."""
+    for bind in (each for each in binds if each.shows is None and not each.is_writable):
+        for folder in paths.upwards(bind.path):
+            ground = view.covering(folder)
+            if isinstance(ground, Bind) and _takes_away(Effect.PIN, ground, folder):
+                yield Restriction(folder, Effect.PIN)
 
 
 def exposed(entries: Sequence[Entry]) -> list[Restriction]:

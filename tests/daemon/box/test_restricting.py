@@ -1,5 +1,7 @@
 """Where restrictions on host paths are laid in a box. No descriptor is used, so none is opened."""
 
+from msgspec.structs import replace
+
 from mintask_shared.base.modes import Access, Kind
 from mintaskd.box import restricting
 from mintaskd.box.mounts import Bind, Effect, Layers, Origin, Private, Restriction, Source
@@ -54,6 +56,14 @@ def test_a_writable_patch_inside_a_guard_is_read_only_too():
 def test_the_way_to_a_read_only_mount_cannot_be_renamed():
     entries = [bind("/w"), bind("/w/a/b", access=Access.READ_ONLY)]
     assert placed(entries) == [("/w/a", PIN)]
+
+
+def test_nor_can_the_way_to_a_read_only_part_of_a_sessions_home():
+    modes = {"/h/c": Access.READ_WRITE, "/h/c/a/f": Access.READ_ONLY, "/h/c/b/f": Access.READ_WRITE}
+    entries = [replace(bind(path, access=access), shows=None) for path, access in modes.items()]
+    assert placed([Private("/h"), *entries, bind("/h/c/d/f", "/x", Access.READ_ONLY)]) == [
+        ("/h/c/a", PIN)
+    ]
 
 
 def test_only_a_read_only_mount_on_the_users_writable_ground_is_watched():
