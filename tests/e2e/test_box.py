@@ -101,6 +101,13 @@ def test_the_kernels_settings_are_read_only(me):
     assert writable == ["/proc/self/comm"]
 
 
+def test_the_hosts_devices_can_be_used_and_are_read_only_to_their_owner(me):
+    me.job("echo >/dev/null && grep -E '^[^/]*/[a-z]+ /dev/' /proc/self/mountinfo")
+    devices = {line.split()[4]: line.split()[5][:2] for line in me.output().splitlines()}
+    assert "/dev/null" in devices
+    assert set(devices.values()) == {"ro" if os.getuid() == 0 else "rw"}
+
+
 def test_a_box_has_namespaces_of_its_own(me):
     kinds = ["user", "mnt", "pid", "ipc", "uts", "net"]
     me.job(exec=["readlink", *(f"/proc/self/ns/{kind}" for kind in kinds)])

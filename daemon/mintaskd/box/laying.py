@@ -17,6 +17,7 @@ EMPTY_FILE = f"{places.BOX_RUNTIME}/empty/file"
 EMPTY_FOLDER = f"{places.BOX_RUNTIME}/empty/folder"
 STAGE = f"{places.BOX_RUNTIME}/masks"
 _KEY_LISTS = ("/proc/keys", "/proc/key-users")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _PATIENCE_SECONDS = 0.05
 
 
@@ -38,6 +39,8 @@ def lay_first(
     root = _open_root(process, hosts_root)
     _check_mounted(root, mounted)
     _seal_proc(root)
+    if os.getuid() == 0:  # It owns the host's devices, and could change their modes.
+        _lay(root, [Restriction(f"/dev/{name}", Effect.READ_ONLY) for name in _DEVICES])
     _lay(root, restrictions, needed)
     return [root]
 
