@@ -59,7 +59,8 @@ class Guardian:
                 return
             self._replaced.update(restriction.path for restriction in lost)
             namespaces.inside(self._namespace, partial(laying.lay_again, lost), self.root)
-            self._watch()  # A folder may be a new one.
+            self._watches.close()
+            self._watch()  # A folder may be a new one. The next round sees what was missed.
         raise OSError(0, "it keeps being replaced", lost[0].path)
 
     def _lost(self) -> list[Restriction]:
