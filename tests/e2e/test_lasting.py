@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support.account import bwrap, wait_until
+from tests.support.account import MINTASK, bwrap, wait_until
 from tests.support.holdings import children_of
 
 
@@ -40,3 +40,14 @@ def test_plain_ssh_runs_dependencies_and_starts_none_if_one_would_be_refused(me)
     ssh = (*me.plain_ssh(), "mintask-box")
     assert me.call(*ssh, "mintask://run c").stdout == "a\nb\nc\n"
     assert me.call(*ssh, "mintask://run sly", code=77).stdout == ""
+
+
+def test_a_limit_that_keeps_a_box_from_starting_is_named(me):
+    me.job()
+    me.commit_project()
+    script = '{}; "$0" run job; echo $?; "$0" daemon stop >&2'
+    no_watches = script.format("echo 0 >/proc/sys/user/max_inotify_watches")
+    done = me.call("unshare", "-Ur", "sh", "-c", no_watches, MINTASK)
+    assert done.stdout == "125\n" and "fs.inotify.max_user_watches" in done.stderr
+    done = me.call("sh", "-c", script.format("ulimit -f 2"), MINTASK)
+    assert done.stdout == "125\n" and "ulimit" in done.stderr

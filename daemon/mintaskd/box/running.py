@@ -69,7 +69,8 @@ def _restrict(pid: int, guardian: Guardian, supervisor: Supervisor) -> None:
             supervisor.attend(seconds=0)
         except OSError as error:
             supervisor.attend(seconds=0.1)  # If bubblewrap has failed, that is the cause.
-            fix = "check what is at that path now, then try again"
+            what = "check what is at that path now" if error.filename else "put that right"
+            fix = f"{what}, then try again"
             raise Failure.of(
                 NO_BOX, "the box could not be restricted", describe(error), fix
             ) from None

@@ -1,5 +1,6 @@
 """What the daemon is busy with, so that it can be waited for or ended."""
 
+import errno
 import os
 import select
 import socket
@@ -135,6 +136,8 @@ def as_failure(error: Exception) -> Failure:
         return error
     if isinstance(error, OSError):
         fix = "put that right, then try again; `mintask doctor` checks the set-up"
+        if error.errno in (errno.EMFILE, errno.EFBIG):
+            fix = "raise the ulimit; the daemon keeps the hard limits of whoever started it"
         return Failure.of(NO_BOX, "the daemon could not carry that out", describe(error), fix)
     traceback.print_exception(error)
     fix = "please report it, with daemon.log from the state folder"

@@ -3,6 +3,7 @@
 A user may have only 128 of those, and closing one takes longer than starting a box.
 """
 
+import errno
 import os
 import select
 import struct
@@ -22,6 +23,16 @@ _OVERFLOW = -1
 Listener = Callable[[str | None], None]
 
 
+def _take(kind: str, function: str, *arguments: int | bytes) -> int:
+    """The kernel's words for these limits speak of disks and files, which misleads."""
+    try:
+        return kernel.call(function, *arguments)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EMFILE):
+            error.strerror = f"the limit fs.inotify.max_user_{kind} is reached"
+        raise
+
+
 class _Inotify:
     def __init__(self) -> None:
         self._fd: int | None = None
@@ -31,10 +42,10 @@ class _Inotify:
     def add(self, folder: int, owner: object, listener: Listener) -> int:
         with self._lock:
             if self._fd is None:
-                self._fd = kernel.call("inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
+                self._fd = _take("instances", "inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
                 threading.Thread(target=self._listen, args=(self._fd,), daemon=True).start()
             path, events = by_descriptor(folder).encode(), _MOVED_TO | _CREATED | _ONLY_FOLDER
-            number = kernel.call("inotify_add_watch", self._fd, path, events)
+            number = _take("watches", "inotify_add_watch", self._fd, path, events)
             self._listeners.setdefault(number, {})[owner] = listener
             return number
 
