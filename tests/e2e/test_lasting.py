@@ -51,3 +51,15 @@ def test_a_limit_that_keeps_a_box_from_starting_is_named(me):
     assert done.stdout == "125\n" and "fs.inotify.max_user_watches" in done.stderr
     done = me.call("sh", "-c", script.format("ulimit -f 2"), MINTASK)
     assert done.stdout == "125\n" and "ulimit" in done.stderr
+
+
+def test_a_burst_of_saves_on_the_host_does_not_end_a_box(me):
+    me.make({"./settings": "old\n"})
+    script = "echo ready; read; while test -w settings; do sleep 0.01; done"
+    client = me.spawn("exec", "--ro", "settings", "bash", "-c", script, stdin=subprocess.PIPE)
+    assert client.stdout.readline() == "ready\n"
+    for _ in range(1000):
+        me.make({"./draft": "new\n"})
+        me.path("./draft").rename(me.path("./settings"))
+    said = client.communicate("\n", timeout=30)[1]
+    assert client.returncode == 0, said

@@ -4,6 +4,7 @@ A mount on a file vanishes when the host saves that file by renaming, as git and
 """
 
 import os
+import select
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -51,9 +52,12 @@ class Guardian:
     def restore(self) -> None:
         """Lay again whatever has vanished. After an OSError the box must end."""
         os.eventfd_read(self.disturbed)
-        self._lay_lost()
+        again = select.poll()
+        again.register(self.disturbed, select.POLLIN)
+        # While the host goes on saving, each save brings another call.
+        self._lay_lost(is_called_again=lambda: bool(again.poll(0)))
 
-    def _lay_lost(self) -> None:
+    def _lay_lost(self, is_called_again: Callable[[], bool] = lambda: False) -> None:
         for _ in range(_MOST_ROUNDS):
             if not (lost := self._lost()):
                 return
@@ -61,7 +65,8 @@ class Guardian:
             namespaces.inside(self._namespace, partial(laying.lay_again, lost), self.root)
             self._watches.close()
             self._watch()  # A folder may be a new one. The next round sees what was missed.
-        raise OSError(0, "it keeps being replaced", lost[0].path)
+        if not is_called_again():
+            raise OSError(0, "it keeps being replaced", lost[0].path)
 
     def _lost(self) -> list[Restriction]:
         lost = []
