@@ -39,7 +39,8 @@ def lay_first(
     root = _open_root(process, hosts_root)
     _check_mounted(root, mounted)
     _seal_proc(root)
-    if os.getuid() == 0:  # It owns the host's devices, and could change their modes.
+    # These are the host's own, and their owner needs no capability to change their modes.
+    if os.stat("dev/null", dir_fd=root).st_uid == os.getuid():
         _lay(root, [Restriction(f"/dev/{name}", Effect.READ_ONLY) for name in _DEVICES])
     _lay(root, restrictions, needed)
     return [root]
