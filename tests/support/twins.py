@@ -5,6 +5,7 @@ import os
 import socket
 import stat
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from mintask_shared.protocol.changes import Ask, Listing, Text
 from mintask_shared.state.store import Store, project_way
 from mintaskd.core.jobs import Job
 from mintaskd.workspace import sessions
+from mintaskd.workspace.changes import waiting
 from mintaskd.workspace.changes.answering import answer
 from mintaskd.workspace.changes.reviewing import reviewing
 from mintaskd.workspace.changes.trees import unheard
@@ -171,6 +173,9 @@ class Twins:
             finally:
                 wire.send(ours, wire.Outcome(0))
                 messages.result()
+        for other in threading.enumerate():
+            if other.name == waiting.DELETING:
+                other.join()
         return messages.result()
 
     def ask(self, verb, *paths, **options):

@@ -92,7 +92,10 @@ class Transfer:
             and not (each.conflicts and any(folder.target_has_moved for folder in each.folders))
         ]
         files = [step for step in self.files if not step.conflict]
-        return Transfer(self._changes, files, repositories)
+        if (len(files), len(repositories)) == (len(self.files), len(self.repositories)):
+            return self
+        # What is now left out may lie in a folder that another step would replace.
+        return Transfer(self._changes, files, repositories).without_conflicts()
 
     def carry(self) -> None:
         """The source's version wins any conflict."""

@@ -1,6 +1,7 @@
 """A project's waiting set in the store. It appears whole and goes whole, by one rename."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal
@@ -11,7 +12,7 @@ from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
 from mintask_shared.fs.removal import remove
 from mintask_shared.state import waiting
-from mintask_shared.state.store import RECORD, Store, project_way
+from mintask_shared.state.store import RECORD, Store, draft_name, project_way
 from mintask_shared.state.waiting import WaitingRecord
 from mintaskd.workspace.changes import base
 from mintaskd.workspace.changes.base import Base, replace_file
@@ -22,7 +23,9 @@ from mintaskd.workspace.changes.workspace import Workspace
 
 TREE = "tree"  # The copy, or the overlay's upper layer.
 WORK = "work"  # The kernel's.
+DELETING = "deleting"
 _DRAFT = "changes.draft"
+_PATIENCE_SECONDS = 0.1
 
 
 class WaitingSet:
@@ -90,8 +93,14 @@ class Shelf:
             self._sweep()
 
     def drop(self) -> None:
-        os.rename(waiting.FOLDER, _DRAFT, src_dir_fd=self._holder, dst_dir_fd=self._holder)
-        self._sweep()
+        """Deleting many files can take longer than applying them, so nobody waits for that."""
+        shelf, name = self._store.open(self.way[0]), draft_name()
+        deleting = threading.Thread(target=_delete, args=(shelf, name), name=DELETING, daemon=True)
+        try:
+            os.rename(waiting.FOLDER, name, src_dir_fd=self._holder, dst_dir_fd=shelf)
+        finally:
+            deleting.start()
+        deleting.join(_PATIENCE_SECONDS)
 
     def _sweep(self) -> None:
         with suppress(FileNotFoundError):
@@ -102,3 +111,8 @@ class Shelf:
         box = self._stack.enter_context(Tree(tree, f"{path}/{TREE}", Side.BOX))
         kind = Overlay if record.workspace == "overlay" else Workspace
         return WaitingSet(folder, path, record, kind(start, self._host, box, self._advance))
+
+
+def _delete(shelf: int, name: str) -> None:
+    with closing(shelf), suppress(OSError):  # The next daemon sweeps up what is left.
+        remove(shelf, name)

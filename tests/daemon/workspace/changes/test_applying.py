@@ -77,6 +77,14 @@ def test_not_even_force_replaces_a_folder_that_holds_the_hosts_file(twins):
     assert "no place for d/a" in refusal(1, twins.discard, "d/a")
 
 
+def test_the_boxs_work_outlasts_a_folder_that_the_host_replaced(review):
+    review.host("mkdir d; echo one > d/f")
+    review.box("echo box > d/f")
+    review.host("rm -r d; touch d")
+    assert review.box("cat d/f") == "box"
+    assert review.listed() == {"d/f": "A!"}
+
+
 def test_named_paths_are_applied_or_discarded_alone(twins):
     twins.host("mkdir gone; echo one | tee a b c gone/x gone/y")
     twins.box("echo box | tee a b c; mkdir -p new/deep; touch new/deep/{x,y}; rm -r gone")

@@ -7,7 +7,7 @@ from mintask_shared.base.errors import Failure
 from tests.support.account import Account
 from tests.support.twins import Twins, snapshot
 
-START = "mkdir -p a/a a/b c; for f in a/a/a a/a/b a/c b c/a; do echo $f > $f; done; ln -s b c/b"
+START = "mkdir -p a/a a/b c; for f in a/a/a a/a/b a/c b c/a; do echo $f > $f; done; ln -s a c/b"
 
 
 def path(dice):
@@ -157,12 +157,12 @@ def test_git_apply_makes_of_the_diff_what_apply_makes(twins, dice, rounds):
 
     for _ in range(rounds):
         twins.start_over()
-        twins.host(START)
+        twins.host(start := f"{START}; touch a/b/c")  # A patch cannot delete an empty folder.
         print(in_box := edits(dice, "box"))
         twins.box(in_box)
         if patch := twins.diff():
             subprocess.run(["git", "apply"], input=patch, cwd=twins.project, check=True)
-        assert as_git_sees(snapshot(twins.project)) == as_git_sees(directly(twins, START, in_box))
+        assert as_git_sees(snapshot(twins.project)) == as_git_sees(directly(twins, start, in_box))
 
 
 def test_an_overlay_and_a_copy_behave_alike_over_many_runs(dice, rounds):
