@@ -21,7 +21,7 @@ from mintaskd.workspace.changes.trees import (
     child,
     lies_in_any,
     parents_first,
-    stamp_of,
+    stamps_of,
 )
 
 _NOTHING = Entry(Shape.ABSENT)
@@ -72,10 +72,10 @@ class Comparison:
             if "HEAD" in listing:
                 self.heads.append(child(folder, "HEAD"))
             suspects: list[tuple[str, os.stat_result | None]] = [
-                (name, status)
-                for name, status in listing.items()
+                (name, listing[name])
+                for name, stamp in zip(listing, stamps_of(listing.values()), strict=True)
                 if (entry := known.get(name)) is None
-                or stamp_of(status) != (entry.host if is_host else entry.box)
+                or stamp != (entry.host if is_host else entry.box)
             ]
             suspects += [(name, None) for name in known.keys() - listing.keys()]
             for name, status in suspects:

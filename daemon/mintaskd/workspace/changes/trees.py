@@ -7,9 +7,10 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from operator import attrgetter
 from typing import Self
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from mintask_shared.fs.nofollow import by_descriptor, closing
 PATH_LIMIT = 16_384
 DRAFT = ".mintask-draft"  # One name, so that the next try finds what a killed one left.
 
+_STAMPED = attrgetter("st_ino", "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns")
 _OPEN_FOLDERS = 32
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel stamps files.
 _SECOND = 10**9
@@ -74,7 +76,12 @@ def is_before(time_ns: int, moment: int) -> bool:
 
 
 def stamp_of(found: os.stat_result) -> int:
-    return hash((found.st_ino, found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+    return hash(_STAMPED(found))
+
+
+def stamps_of(found: Iterable[os.stat_result]) -> Iterator[int]:
+    """With no call in Python for each, which would cost as much as asking the kernel did."""
+    return map(hash, map(_STAMPED, found))
 
 
 def state_of(found: os.stat_result | None) -> State:
