@@ -103,11 +103,15 @@ class Base:
         while pending:
             folder = pending.pop()
             pending += (child(folder, name) for name in self.folders.pop(folder, ()))
-        for refs in (self.refs, self.moved):
-            for folder in [folder for folder in refs if lies_in(folder, top)]:
-                del refs[folder]
+        for folder in [folder for folder in self.refs if lies_in(folder, top)]:
+            self.forget_refs(folder)
         self.is_changed = True
         self.forget(top)
+
+    def forget_refs(self, folder: str) -> None:
+        del self.refs[folder]
+        self.moved.pop(folder, None)
+        self.is_changed = True
 
     def hide(self, hidden: frozenset[str]) -> None:
         self.is_changed |= hidden != self.hidden

@@ -1,15 +1,17 @@
 """What one tree has changed, as files and repositories, and bringing some of that to the other."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 from mintask_shared.base.errors import Failure
 from mintask_shared.protocol.changes import CONFLICT
-from mintaskd.workspace.changes import gitfiles
+from mintaskd.workspace.changes import gitfiles, obeyed
 from mintaskd.workspace.changes.carrying import carry
 from mintaskd.workspace.changes.comparison import Comparison, Difference
 from mintaskd.workspace.changes.repository import Repository
 from mintaskd.workspace.changes.trees import ABSENT, Side, child, lies_in_any
 
+ALL = frozenset([""])  # The root, as a choice of paths.
 _MOST_NAMED_BYTES = 1 << 20
 
 
@@ -17,25 +19,43 @@ class Changes:
     def __init__(self, trees: Comparison) -> None:
         self.trees = trees
         self.found = trees.differences()
-        self.files: list[Difference] = []
-        self.withheld: list[
-            str
-        ] = []  # What would tell the host's git what to run or where to look.
-        from_a_box = trees.source.side is Side.BOX
         owners = gitfiles.Owners(trees.source, trees.target)
-        heads = (*trees.heads, *(child(folder, "HEAD") for folder in trees.base.refs))
-        shares: dict[str, list[Difference]] = {
-            owner: [] for owner in map(owners.of, heads) if owner is not None
-        }
+        git_folders = self._known_git_folders(owners)
+        heads = (owner for owner in map(owners.of, trees.heads) if owner is not None)
+        shares: dict[str | None, list[Difference]] = {owner: [] for owner in (*git_folders, *heads)}
         for step in self.found:
-            if (owner := owners.of(step.path)) is not None:
-                shares.setdefault(owner, []).append(step)
-            elif from_a_box and step.new is not ABSENT and gitfiles.is_dot_git(step.path):
-                self.withheld.append(step.path)
+            shares.setdefault(owners.of(step.path), []).append(step)
+        files = shares.pop(None, [])
+        self.repositories = [
+            Repository(trees, path, git_folders.get(path, ()), shares[path])
+            for path in sorted(path for path in shares if path is not None)
+        ]
+        # What would tell the host's git what to run or where to look.
+        self.obeyed: set[str] = set()
+        pointers: set[str] = set()
+        if trees.source.side is Side.BOX and files:
+            self.obeyed = obeyed.among(files, trees.target)
+            pointers = {
+                s.path for s in files if s.new is not ABSENT and gitfiles.is_dot_git(s.path)
+            }
+        held = self.obeyed | pointers
+        self.files = [step for step in files if step.path not in held]
+        self.withheld = [*held, *(path for each in self.repositories for path in each.withheld)]
+
+    def _known_git_folders(self, owners: gitfiles.Owners) -> dict[str, list[str]]:
+        """By repository. One that both sides have deleted is forgotten."""
+        base, known = self.trees.base, defaultdict(list)
+        for folder in list(base.refs):
+            if (owner := owners.of(child(folder, "HEAD"))) is not None:
+                known[owner].append(folder)
             else:
-                self.files.append(step)
-        self.repositories = [Repository(trees, path, shares[path]) for path in sorted(shares)]
-        self.withheld += [path for each in self.repositories for path in each.withheld]
+                base.forget_refs(folder)
+        return known
+
+    @property
+    def holds_work_back(self) -> bool:
+        """Whether the box has edited an ordinary file that cannot be applied."""
+        return bool(self.trees.spared or self.obeyed)
 
     @property
     def moving(self) -> list[Repository]:
@@ -44,16 +64,14 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.files or self.moving)
 
-    def under(self, paths: Collection[str]) -> tuple[list[Difference], list[Repository]]:
-        """The changes at and beneath these paths. The root stands for all."""
-        if "" in paths:
-            return self.files, self.repositories
+    def under(self, paths: frozenset[str]) -> tuple[list[Difference], list[Repository]]:
+        """The changes at and beneath these paths."""
         return (
             [step for step in self.files if lies_in_any(step.path, paths)],
             [each for each in self.repositories if lies_in_any(each.path, paths)],
         )
 
-    def transfer(self, paths: Collection[str] = ("",)) -> "Transfer":
+    def transfer(self, paths: frozenset[str] = ALL) -> "Transfer":
         return Transfer(self, *self.under(paths))
 
 

@@ -21,7 +21,7 @@ _ROLES = {
     Role.OBJECT: rf"objects/[0-9a-f]{{2}}/{_HEX}|lfs/objects/../../{_HEX}|sharedindex\.{_HEX}"
     rf"|objects/pack/pack-{_HEX}\.(?:pack|idx|rev|mtimes|promisor)|reftable/[0-9a-fx-]+\.ref",
     Role.LEVER: r"config|config\.worktree|commondir|gitdir|objects/info/(?:http-)?alternates"
-    r"|(?:hooks|info|rebase-merge|rebase-apply|sequencer|remotes|branches|refs/replace)"
+    r"|refs/replace/.*|(?:hooks|info|rebase-merge|rebase-apply|sequencer|remotes|branches)"
     r"(?:/.*)?(?<!\.sample)(?<!info/refs)",
     Role.REF: r"HEAD|packed-refs|reftable/tables\.list|refs/.*",
     Role.LOG: r"logs/HEAD|logs/refs/.*|shallow",

@@ -60,9 +60,10 @@ class GitFolder:
         moves = refs.moves(self._start, self._theirs)
         self._agree({n: value for n, value in moves.items() if self.ours.get(n, DELETED) == value})
         moves = refs.moves(self._start, self._theirs)
-        if self._from_a_box:
-            return {n: v for n, v in moves.items() if not n.startswith(b"refs/replace/")}
-        return moves
+        return {name: value for name, value in moves.items() if self._may_travel(name)}
+
+    def _may_travel(self, name: bytes) -> bool:
+        return not (self._from_a_box and gitfiles.role(os.fsdecode(name)) is Role.LEVER)
 
     def _agree(self, values: Refs) -> None:
         if values:
@@ -95,9 +96,10 @@ class GitFolder:
             for name in sorted(self.moves)
             if self.ours.get(name, DELETED) != start.get(name, DELETED) or name in clashing
         ]
-        is_wanted = is_moving or not self._from_a_box
-        if self.is_new and not self.moves:
-            is_wanted = False
+        if self.is_new:
+            is_wanted = self._is_first_copy or bool(self.moves)
+        else:
+            is_wanted = is_moving or not self._from_a_box
         for step in self.found:
             role = gitfiles.role(self.name_of(step))
             if self._from_a_box and role is Role.LEVER and step.new.shape is not Shape.FOLDER:
@@ -221,8 +223,10 @@ class GitFolder:
             carry(trees, sorted(self._last, key=lambda step: step.path, reverse=True))
             self._agree(refs.moves(self._start, refs.read(trees.target, self.path)))
             return
-        moves = self._theirs | self.moves if self.is_new and self.moves else self.moves
-        moves = {n: v for n, v in moves.items() if n in self.moves or b"/replace/" not in n}
+        moves = self.moves
+        if moves and self.is_new:  # The target may have deleted it, with refs that have not moved.
+            lost = filter(self._may_travel, self._theirs.keys() - self.ours.keys())
+            moves = {name: self._theirs[name] for name in lost} | moves
         if moves:
             now = refs.read(trees.target, self.path)
             _check(all(now.get(name) == self.ours.get(name) for name in moves))
@@ -250,10 +254,9 @@ class GitFolder:
 
 def _tamed(step: Difference) -> Difference:
     """Nothing in a repository is a program, and its owner can read all of it."""
-    mode = (
-        step.new.mode | 0o700 if step.new.shape is Shape.FOLDER else step.new.mode & 0o666 | 0o400
-    )
-    return step if step.new is ABSENT else replace(step, new=replace(step.new, mode=mode))
+    new = step.new
+    mode = new.mode | 0o700 if new.shape is Shape.FOLDER else new.mode & 0o666 | 0o400
+    return step if new is ABSENT else replace(step, new=replace(new, mode=mode))
 
 
 def _check(is_as_seen: bool) -> None:

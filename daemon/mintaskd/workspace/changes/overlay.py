@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from mintask_shared.fs.nofollow import by_descriptor, closing
@@ -45,7 +45,7 @@ class Overlay(Workspace):
         tree = settling.Merged(self.base, self.box, self.host).holder(path)
         return tree.target(path) if tree.look(path).shape is Shape.LINK else None
 
-    def discard(self, changes: Changes, paths: Collection[str]) -> None:
+    def discard(self, changes: Changes, paths: frozenset[str]) -> None:
         self.check_separable(paths)
         for path in paths:
             self.erase(path)

@@ -1,28 +1,34 @@
 """A repository as one change. Its refs decide whether it is one, and whether it conflicts."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from mintaskd.workspace.changes import gitfiles, refs
 from mintaskd.workspace.changes.comparison import Comparison, Difference
 from mintaskd.workspace.changes.gitfolder import GitFolder, lies_in_worktrees
 from mintaskd.workspace.changes.refs import DELETED
-from mintaskd.workspace.changes.trees import ABSENT, Side, above, child, lies_in
+from mintaskd.workspace.changes.trees import ABSENT, Side, above, child
 
 
 class Repository:
-    def __init__(self, trees: Comparison, path: str, found: Sequence[Difference]) -> None:
+    def __init__(
+        self, trees: Comparison, path: str, known: Sequence[str], found: Sequence[Difference]
+    ) -> None:
+        """`known` are the git folders that it had at the start."""
         self.path = path
         self.found = found
         self._trees = trees
         paths = {
-            *(folder for folder in trees.base.refs if _is_part(folder, path)),
+            *known,
             *refs.git_folders(trees.source, path),
             *refs.git_folders(trees.target, path),
         }
         shares: dict[str, list[Difference]] = {folder: [] for folder in sorted(paths, reverse=True)}
+        owners = {folder: folder for folder in shares}
         for step in found:
-            ways = (step.path, *above(step.path), "")
-            shares[next(folder for folder in ways if folder in shares)].append(step)
+            ways = chain([step.path], above(step.path))
+            owners[step.path] = next((owners[way] for way in ways if way in owners), path)
+            shares[owners[step.path]].append(step)
         self.folders = [GitFolder(trees, folder, share) for folder, share in shares.items()]
         self.top = self.folders[-1]
 
@@ -81,8 +87,3 @@ class Repository:
             folder.bring_index_and_logs(overrule=bool(self.conflicts))
         for folder in self.folders:
             folder.move_refs()
-
-
-def _is_part(folder: str, repository: str) -> bool:
-    inner = (child(repository, "modules"), child(repository, "worktrees"))
-    return folder == repository or any(lies_in(folder, holder) for holder in inner)

@@ -69,7 +69,7 @@ class Settling:
         self._host = host
         self._advance = advance
         self._owners = gitfiles.Owners(layer, host)
-        self._repositories: set[str | None] = set()
+        self._repositories: set[str] = set()
 
     def run(self) -> None:
         pending = [_Folder("", self._host.look(""))]
@@ -85,8 +85,8 @@ class Settling:
         merged = Merged(self._base, self._layer, self._host)
         folders = {*self._base.moved}
         for repository in self._repositories:
-            for tree in (self._layer, self._host) if repository is not None else ():
-                folders.update(refs.git_folders(tree, repository or ""))
+            for tree in (self._layer, self._host):
+                folders.update(refs.git_folders(tree, repository))
         for path in folders:
             self._note_refs(merged, path)
         self._base.began = 0
@@ -98,11 +98,12 @@ class Settling:
         old = self._host.look(path) if can_see else ABSENT
         if (entry := self._base.get(path)) is None:
             is_fresh = old.shape is not Shape.FOLDER and self._is_fresh(old)
-            if found is None and (is_fresh or folder.is_moved or old.shape is Shape.SPECIAL):
+            if found is None and (is_fresh or folder.is_moved):
                 return None  # The box deleted the folder, and the host has put this there since.
             entry = self._base.put(path, self._start(folder, path, new, old))
         if name in ("HEAD", "refs", "packed-refs", "reftable"):
-            self._repositories.add(self._owners.of(path))
+            if (repository := self._owners.of(path)) is not None:
+                self._repositories.add(repository)
         was_covered, entry.covered = entry.covered, new.shape is not Shape.FOLDER
         entry.gone = new is ABSENT and entry.shape is not Shape.ABSENT
         if Shape.FOLDER not in (new.shape, entry.shape) and path not in self._base.folders:
@@ -112,6 +113,8 @@ class Settling:
         return _Folder(path, old, folder.is_blind or was_covered, is_shut, is_moved)
 
     def _start(self, folder: _Folder, path: str, new: State, old: State) -> Entry:
+        if old.shape is Shape.SPECIAL:
+            return Entry(Shape.ABSENT)  # A copy would not have had it, so no box deletes it.
         if old.shape is Shape.FOLDER:
             is_hosts_mode = new.shape is Shape.FOLDER and self._is_retouched(old)
             return Entry.of(new if is_hosts_mode else old, b"")

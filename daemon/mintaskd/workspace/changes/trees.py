@@ -7,9 +7,10 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from itertools import takewhile
 from operator import attrgetter
 from typing import Self
 
@@ -22,6 +23,7 @@ DRAFT = ".mintask-draft"  # One name, so that the next try finds what a killed o
 
 _STAMPED = attrgetter("st_ino", "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns")
 _OPEN_FOLDERS = 32
+_LONG_PATH = 256
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel stamps files.
 _SECOND = 10**9
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -115,8 +117,18 @@ def above(path: str) -> Iterator[str]:
         yield path
 
 
-def lies_in_any(path: str, folders: Container[str]) -> bool:
-    return path in folders or any(folder in folders for folder in above(path))
+def with_above(paths: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for path in paths:
+        found.add(path)
+        found.update(takewhile(lambda folder: folder not in found, above(path)))
+    return found
+
+
+def lies_in_any(path: str, tops: frozenset[str]) -> bool:
+    if len(path) > _LONG_PATH:  # However deep a box has gone, look no deeper than they are.
+        path = path[: max(map(len, tops), default=0) + 1]
+    return path in tops or "" in tops or not tops.isdisjoint(above(path))
 
 
 def parents_first(path: str) -> str:

@@ -1,6 +1,6 @@
 """A box's version of a project, kept as a whole copy: a session's, or a waiting set's."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mintask_shared.fs.removal import remove
@@ -63,13 +63,13 @@ class Workspace:
                 self.base.put(step.path, Entry(Shape.UNKNOWN))
         self.base.save()
 
-    def discard(self, changes: Changes, paths: Collection[str]) -> None:
+    def discard(self, changes: Changes, paths: frozenset[str]) -> None:
         """Give these paths the version that the host has now."""
         self.check_separable(paths)
         back = Comparison(self.base, self.host, self.box, self.advance, hidden=changes.trees.hidden)
         files, repositories = changes.under(paths)
         reset = list(filter(_has_work, repositories))
-        withheld = {path for path in changes.withheld if "" in paths or lies_in_any(path, paths)}
+        withheld = {path for path in changes.withheld if lies_in_any(path, paths)}
         undone = [
             *files,
             *(step for step in changes.found if step.path in withheld),
@@ -84,10 +84,10 @@ class Workspace:
             for folder in each.folders:
                 self.base.refs[folder.path] = refs.read(self.box, folder.path)
         for path in changes.trees.spared:  # The next update brings a stand-in.
-            if "" in paths or lies_in_any(path, paths):
+            if lies_in_any(path, paths):
                 self.erase(path)
 
-    def check_separable(self, paths: Collection[str]) -> None:
+    def check_separable(self, paths: frozenset[str]) -> None:
         for path in paths:
             for folder in above(path):
                 is_replaced = self.box.look(folder).shape in (Shape.FILE, Shape.LINK)

@@ -117,6 +117,12 @@ def test_only_plain_files_with_plain_modes_arrive(twins):
     assert twins.host("cat ../linked") == "one"
 
 
+def test_a_pipe_of_the_hosts_is_left_alone(twins):
+    twins.host("mkfifo touched removed")
+    twins.box("touch -c touched; rm -f removed")
+    assert twins.listed() == {}
+
+
 def test_no_mode_hides_a_change_or_stops_it(twins):
     twins.host("mkdir sealed; echo one > sealed/f; chmod 555 sealed")
     twins.box(

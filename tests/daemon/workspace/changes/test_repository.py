@@ -139,6 +139,17 @@ def test_a_pointer_to_a_repository_does_not_arrive(twins, making):
     assert os.listdir(twins.project / "d") == ["f"]
 
 
+@pytest.mark.parametrize("checkout", [".", "deep/lib"])
+def test_nor_does_an_ordinary_file_that_the_hosts_settings_make_git_obey(twins, checkout):
+    settings = "git config include.path ../conf/shared; git config core.hooksPath hooks"
+    twins.host(f"git init -q {checkout}; cd {checkout}; {settings}; mkdir hooks")
+    twins.box(f"cd {checkout}; touch hooks/pre-commit plain; ln -s elsewhere conf")
+    twins.apply(force=True)
+    assert twins.host(f"cd {checkout}; find * ! -type d") == "plain"
+    assert "hooks/pre-commit" in twins.remarks[-1]
+    assert twins.box(f"ls {checkout}/hooks") == "pre-commit"
+
+
 def test_a_repository_cannot_be_put_together_from_plain_files(twins):
     twins.box("git init -q --bare x; git -C x config core.fsmonitor owned; mv x/HEAD head")
     twins.apply()
@@ -290,3 +301,19 @@ def test_sync_deletes_no_repository_in_which_the_session_has_worked(session):
     session.host("rm -rf lib")
     assert "lib/.git" in refusal(1, session.sync)
     assert session.box(f"cd lib; {STATE}") == "mine\nfirst"
+
+
+def test_sync_copies_a_new_clone_where_both_sides_had_deleted_one(session):
+    session.host(f"git init -q lib; cd lib; {COMMIT} old")
+    session.box("rm -rf lib")
+    session.host("rm -rf lib")
+    session.sync()
+    session.host(f"git init -q lib; cd lib; {COMMIT} new")
+    session.sync()
+    assert session.box(f"cd lib; {STATE}") == "new"
+
+
+def test_a_session_gets_all_of_a_git_folder_that_is_no_repository(session):
+    session.host("mkdir -p .git/refs; echo junk | tee .git/HEAD .git/config")
+    session.box("true")
+    assert snapshot(session.stored / "workspace") == snapshot(session.project)
