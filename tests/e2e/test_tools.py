@@ -44,6 +44,8 @@ def test_an_active_environment_is_told_of_once_and_fixed_for_its_project_alone(m
     assert ".venv" in line and "doctor --fix" in line
     me.job("true", path=[".venv/bin"])
     assert ".venv" in me.mintask("run", "job").stderr
+    me.session()
+    assert ".venv" in me.mintask("session", "run", "box", "job").stderr
 
     me.mintask("doctor", "--fix", "--yes")
     done = me.mintask("exec", "python3", env=environment)

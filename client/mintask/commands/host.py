@@ -10,7 +10,7 @@ from mintask.commands.launch import Launch
 from mintask.commands.places import working_folder
 from mintask.gate.judgement import Judgement
 from mintask.transport import daemon, running
-from mintask.ui import hints, refusals
+from mintask.ui import refusals
 from mintask_shared.base import places
 from mintask_shared.base.errors import Failure
 from mintask_shared.base.modes import Access
@@ -72,7 +72,6 @@ class _Host:
             access=Access.of(read_only=self._extras.typed.read_only),
             review=judgement.review,
         )
-        hints.before_run(launch.attempt(launched, judgement, self._flags))
         with daemon.connect(Store()) as link:
             ending = running.on_the_host(link, request, launched.is_interactive)
         if ending.outcome.record and ending.outcome.record.reviewed:

@@ -67,6 +67,7 @@ def carry_out(launches: Sequence[Launch], flags: Options, lane: Lane) -> int:
         for at_hand, judgement in zip(launches, judgements, strict=True):
             # An earlier box may have changed what this one's paths hold, or where they lead.
             judgement = judgement if at_hand is launches[0] else renew(judgement)
+            hints.before_run(_attempt(at_hand, judgement, flags))
             ending = lane.run(at_hand, judgement)
             _tell(at_hand, judgement, ending.outcome, flags)
             code = ending.outcome.code
@@ -138,7 +139,7 @@ def caller(launch: Launch, judgement: Judgement, flags: Options, extras: Extras)
     )
 
 
-def attempt(launch: Launch, judgement: Judgement, flags: Options) -> Attempt:
+def _attempt(launch: Launch, judgement: Judgement, flags: Options) -> Attempt:
     return Attempt(judgement, launch.task, launch.words, working_folder(flags))
 
 
@@ -147,7 +148,7 @@ def _tell(launch: Launch, judgement: Judgement, outcome: wire.Outcome, flags: Op
     console.say(*outcome.problems)
     for remark in outcome.remarks:
         console.remark(remark)
-    hints.after_run(attempt(launch, judgement, flags), outcome)
+    hints.after_run(_attempt(launch, judgement, flags), outcome)
 
 
 def _tell_blocks(

@@ -19,7 +19,7 @@ _ENDED_FROM_OUTSIDE = (TIMED_OUT, NO_BOX, 129, 130, 137, 141, 143)  # HUP, INT, 
 
 def before_run(attempt: Attempt) -> None:
     """A swap may not even fail, so it is told first."""
-    if environment := _active_environment(attempt):
+    if attempt.judgement.case.makes == "box" and (environment := _active_environment(attempt)):
         from mintask.ui import evidence
 
         for line in evidence.of_a_swap(attempt, environment):
@@ -48,6 +48,7 @@ def _active_environment(attempt: Attempt) -> str | None:
     for prefix in (f.removesuffix("/bin") for f in attempt.search_path if f.endswith("/bin")):
         if prefix in activated and prefix != sys.prefix:
             return prefix
-        if paths.within(prefix, project) and os.path.exists(f"{prefix}/pyvenv.cfg"):
+        is_virtual = os.path.exists(f"{prefix}/pyvenv.cfg")
+        if is_virtual and any(paths.within(p, project) for p in (prefix, os.path.realpath(prefix))):
             return prefix
     return None
