@@ -8,6 +8,7 @@ GATE = [
 
 # In these files, every `if`, conditional expression and operand of an `or`.
 EVERY_CONDITION = {
+    f"{CLIENT}/gate/identity.py": ["tests/client/gate/test_identity.py"],
     f"{CLIENT}/gate/steps.py": GATE,
     f"{CLIENT}/gate/judging.py": GATE,
     f"{CLIENT}/gate/judgement.py": GATE,

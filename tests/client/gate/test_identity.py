@@ -121,3 +121,23 @@ def test_ignore_rules_past_the_limit_are_refused_and_not_cut_short(me, given):
     me.make({"~/.config/git/ignore": "rule\n" * 10_000})
     with pytest.raises(Failure, match="32 KiB"):
         given()
+
+
+def test_the_ignore_file_is_looked_for_where_git_would(me, given, monkeypatch):
+    me.make({"~/settings/git/ignore": "*.mine", "~/leak": "hunter2"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(me.path("~/settings")))
+    assert given()[1] == b"*.mine"
+    # To git, a relative one is the project's, wherever the user stands.
+    me.make({"~/.gitconfig": "[core]\nexcludesFile = leak"})
+    monkeypatch.chdir(me.home)
+    assert given() == ({"core.excludesfile": "leak"}, None)
+
+
+def test_an_authors_address_alone_is_an_identity(me, given, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_EMAIL", "a@example.invalid")
+    assert identity.look_up(str(me.project)).address == "a@example.invalid"
+
+
+def test_settings_that_git_cannot_read_give_no_identity(me, given):
+    me.make({"~/.gitconfig": ME + "[broken"})
+    assert identity.look_up(str(me.project)) == identity.Identity({})
