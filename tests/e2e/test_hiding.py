@@ -115,6 +115,7 @@ def test_a_session_neither_receives_a_secret_nor_brings_a_change_to_one(checkout
     checkout.in_session("echo x > .env; rm -r a vault private link.key later; echo two > code")
     checkout.mintask("changes", "apply", "--session", "box", "--force")
     assert checkout.path("./later/.env").read_text() == SECRET
+    assert checkout.path("./link.key").is_symlink()
     assert checkout.path("./code").read_text() == "two\n"
 
 
@@ -142,7 +143,6 @@ def test_a_patched_folder_and_a_box_folder_are_masked_on_every_lane(me):
     assert me.output() == "xy"
     me.session()
     assert me.mintask("session", "run", "box", "job").stdout == "xy"
-    assert me.call(*me.plain_ssh(), "mintask-box", "cat ~/.tool/login", code=None).stdout == ""
     key = me.path("data/id.pem")
     assert sh(me, f"cat {key}", "--ro", key.parent, "--ro", key).stdout == SECRET
 

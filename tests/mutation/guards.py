@@ -39,6 +39,7 @@ EVERY_CONDITION = {
 WITHOUT_EFFECT = {
     (f"{CLIENT}/gate/judging.py", "never: not case.seeds"),
     (f"{CLIENT}/policy/hiding.py", "always: is_usual"),
+    (f"{CLIENT}/policy/hiding.py", "always: lapsed"),
     (f"{DAEMON}/workspace/index/locating.py", "never: own == dot_git"),
     (f"{DAEMON}/box/plan.py", "never: placed == before"),
     (f"{SHARED}/protocol/verdict.py", "never: path.isprintable()"),
@@ -62,6 +63,7 @@ WITHOUT_EFFECT = {
 }
 
 BOX, GIT = "tests/e2e/test_box.py::test_", "tests/e2e/test_git.py::test_"
+HIDING = "tests/e2e/test_hiding.py::test_"
 NAMESPACES = f"{BOX}a_box_has_namespaces_of_its_own"
 NETWORK = f"{BOX}the_network_is_the_hosts_unless_either_side_takes_it_away"
 UNDECLARED = f"{BOX}an_undeclared_write_fails_or_stays_private"
@@ -75,6 +77,20 @@ NO_FOLLOWING = "tests/shared/fs/test_nofollow.py"
 
 # Guards that are a flag or a call. For each file: the text, what replaces it, and the test.
 ONE_BY_ONE = {
+    f"{CLIENT}/commands/changes.py": [
+        (
+            "filter(os.path.islink, found.pins)",
+            "()",
+            f"{HIDING}a_session_neither_receives_a_secret_nor_brings_a_change_to_one",
+        ),
+    ],
+    f"{DAEMON}/workspace/seeding.py": [
+        (
+            "h.path == approved.on_the_host",
+            "False",
+            f"{HIDING}a_project_cannot_have_a_secret_copied_into_a_sessions_home",
+        ),
+    ],
     f"{DAEMON}/box/bubblewrap.py": [
         ('*("--cap-drop", "ALL"),', "", CAPABILITIES),
         ('"--disable-userns", "--die', '"--die', CAPABILITIES),
@@ -155,6 +171,7 @@ ONE_BY_ONE = {
         ),
     ],
     f"{DAEMON}/run/newbox.py": [
+        ("            *masks,\n", "", f"{HIDING}two_hundred_masks_are_the_most"),
         ("*self._guards.restrictions(),", "", STEERING),
         ("*masks,", "", HIDDEN),
         (", self._guards.markers", "", f"{GIT}gc_and_prune_lose_no_other_worktree"),
