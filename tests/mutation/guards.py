@@ -37,6 +37,7 @@ EVERY_CONDITION = {
 
 # Conditions that only save time, or that another guard makes good.
 WITHOUT_EFFECT = {
+    (f"{CLIENT}/gate/steps.py", "never: ask.asker == 'project'"),
     (f"{CLIENT}/gate/judging.py", "never: not case.seeds"),
     (f"{CLIENT}/policy/hiding.py", "always: is_usual"),
     (f"{CLIENT}/policy/hiding.py", "always: lapsed"),

@@ -67,10 +67,10 @@ def test_the_rest_of_the_gate_holds_for_the_user_too(me, path, mode, expected):
     ],
 )
 def test_a_link_that_a_box_could_have_made_does_not_choose_what_the_user_gets(me, path, expected):
-    outward = Link(me.path("~/diary"))
+    outward = Link(me.path("diary"))
     me.make({"./out": outward, "~/cache/tool/out": outward, "~/mine/out": outward})
-    me.make({"~/diary": FOLDER, "./inner": Link("lib"), "~/cache/tool/inner": Link("../lib")})
-    me.policy(allow="~/cache")
+    me.make({"diary": FOLDER, "./inner": Link("lib"), "~/cache/tool/inner": Link("../lib")})
+    me.policy(allow=["~/cache", "~/"])
     own_task = case_of(me, f'patch.dir."{me.path(path)}" = "rw"', author=Author.USER)
     for judged in (typing(me, rw=[path]), judge(me, own_task)):
         assert outcomes(judged, "patch") == [expected]
