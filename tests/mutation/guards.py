@@ -172,7 +172,6 @@ ONE_BY_ONE = {
         ),
     ],
     f"{DAEMON}/run/newbox.py": [
-        ("            *masks,\n", "", f"{HIDING}two_hundred_masks_are_the_most"),
         ("*self._guards.restrictions(),", "", STEERING),
         ("*masks,", "", HIDDEN),
         (", self._guards.markers", "", f"{GIT}gc_and_prune_lose_no_other_worktree"),
