@@ -4,10 +4,14 @@ import os
 
 import pytest
 
+from mintask.gate import steps
 from mintask.gate.case import Case
+from mintask.gate.decision import Ask
+from mintask.gate.survey import Sight
 from mintask.gate.typed import Typed
 from mintask.ui import refusals
 from mintask_shared.base.errors import Failure
+from mintask_shared.fs import links
 from mintask_shared.protocol.verdict import Grant
 from mintask_shared.tasks.taskfile import Author
 from tests.support.account import FOLDER, Link
@@ -150,3 +154,9 @@ def test_a_pattern_from_the_working_folder_means_that_place():
     typed = Typed.read("/w[1]/sub", hide=["./*.log", "../.././../x", ".env"], unhide=["../a"])
     assert typed.hide == ("/w\\[1\\]/sub/*.log", "//x", ".env")
     assert typed.unhide == ("/w\\[1\\]/a",)
+
+
+def test_a_link_of_the_systems_is_no_boxs(me):
+    sight = Sight("/var/data", "/mnt/data", (links.Link("/var/data", "/mnt/data"),))
+    ask = Ask(role="patch", key=sight.declared, asker="command line")
+    assert steps.by_rules(ask, sight, typing(me).rules).outcome == "allowed"
