@@ -3,12 +3,18 @@
 import queue
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from mintaskd.network.loop import Loop, Steps, Strand, before
 
 MOST_THREADS = 8
 MOST_ADDRESSES = 16
+
+# An answer this quick came from a file or a cache, and the hand-over to a thread would cost more
+# than the next. That guess lasts only a moment, since a wrong one holds up the box.
+_QUICK_SECONDS = 0.001
+_STAYS_QUICK_SECONDS = 0.5
 
 
 class _Lookup:
@@ -25,10 +31,27 @@ class Resolver:
         self._loop = loop
         self._pending: dict[str, _Lookup] = {}
         self._queue: queue.SimpleQueue[_Lookup | None] = queue.SimpleQueue()
+        self._quick_until: dict[str, float] = {}
         self._threads = 0
         self._lock = threading.Lock()
 
     def addresses(self, name: str, deadline: float) -> Steps[list[str]]:
+        if time.monotonic() < self._quick_until.pop(name, 0):
+            result = self._timed(name)
+        else:
+            result = yield from self._in_a_thread(name, deadline)
+        if isinstance(result, OSError):
+            raise OSError(result.errno, result.strerror)
+        return result
+
+    def _timed(self, name: str) -> list[str] | OSError:
+        began = time.monotonic()
+        result = _look_up(name)
+        if time.monotonic() - began < _QUICK_SECONDS:
+            self._quick_until[name] = began + _STAYS_QUICK_SECONDS
+        return result
+
+    def _in_a_thread(self, name: str, deadline: float) -> Steps[list[str] | OSError]:
         strand = self._loop.current
         with self._lock:
             if (lookup := self._pending.get(name)) is None:
@@ -45,8 +68,6 @@ class Resolver:
         finally:
             with self._lock:
                 lookup.waiting.discard(strand)
-        if isinstance(lookup.result, OSError):
-            raise OSError(lookup.result.errno, lookup.result.strerror)
         return lookup.result
 
     def _work(self) -> None:
@@ -55,7 +76,7 @@ class Resolver:
                 if not lookup.waiting:
                     del self._pending[lookup.name]
                     continue
-            result = _look_up(lookup.name)
+            result = self._timed(lookup.name)
             with self._lock:
                 lookup.result = result
                 del self._pending[lookup.name]
