@@ -94,6 +94,15 @@ def test_secrets_stay_hidden_and_whole_through_a_commit(me):
     assert me.path("./keys/deploy.pem").read_text() == "secret\n"
 
 
+def test_a_run_that_only_planted_a_hook_says_so(me):
+    me.policy("[box]\nguard_git = false")
+    me.git("init", "-q")
+    assert ".git/hooks/pre-commit" in reviewed(me, "touch .git/hooks/pre-commit").stderr
+    assert waiting(me) == {} and me.mintask("exec", "true").stderr == ""
+    me.mintask("changes", "discard")
+    assert "changed nothing" in reviewed(me, "test ! -e .git/hooks/pre-commit").stderr
+
+
 def test_mounts_inside_the_project_leave_no_change_behind(me):
     me.make({"./tools/t": "", "./settings": "x"})
     me.commit_project()

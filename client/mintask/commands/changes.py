@@ -64,15 +64,19 @@ def after_run(root: str, flags: Options, unreviewed: Sequence[str]) -> None:
     """The exit code stays the task's, whatever happens here."""
     try:
         changes, remarks = list[Change](), tuple[str, ...]()
-        if waiting.is_waiting(Store(), root):
+        if waiting.is_waiting(Store(), root, or_withheld=True):
             changes, remarks = _list(Ask(verb="list", project=root, home=places.home()))
         if changes:
             from mintask.ui import summary
 
             console.err(summary.summary(changes))
-        else:
+        elif not remarks:
             console.remark("the box changed nothing in the project")
         _tell(remarks)
+        if remarks and not changes:
+            console.remark(
+                "the next reviewed run meets that again, unless: mintask changes discard"
+            )
         if unreviewed:
             console.remark(f"not reviewed, and written at once: {', '.join(unreviewed)}")
         if changes and (why_nobody_can_answer(flags) or not _is_settled(root, flags)):

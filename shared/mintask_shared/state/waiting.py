@@ -21,7 +21,8 @@ class _Versioned(Struct, frozen=True):
 class WaitingRecord(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     workspace: Literal["overlay", "copy"]
-    has_changes: bool
+    has_changes: bool = False
+    has_withheld: bool = False  # What is no change, as it could never be applied.
 
 
 def way_of(project: str) -> tuple[str, ...]:
@@ -40,12 +41,13 @@ def read(store: Store, folder: int, project: str) -> WaitingRecord:
         raise store.damaged(f"it is damaged: {error}", *way) from None
 
 
-def is_waiting(store: Store, project: str) -> bool:
+def is_waiting(store: Store, project: str, *, or_withheld: bool = False) -> bool:
     """A set that cannot be read may hold work, so it counts."""
     try:
         with closing(store.open(*way_of(project))) as folder:
-            return read(store, folder, project).has_changes
+            record = read(store, folder, project)
     except FileNotFoundError:
         return False
     except (Failure, OSError):
         return True
+    return record.has_changes or (or_withheld and record.has_withheld)

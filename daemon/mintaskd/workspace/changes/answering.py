@@ -83,10 +83,10 @@ class _Opening:
             changes = waiting.workspace.changes(self._hidden)
             if is_at_rest:
                 with suppress(OSError):  # A full disk must not keep anyone from looking.
-                    waiting.save(has_changes=bool(changes))
+                    waiting.save_with(changes)
             self._verbs.act(waiting.workspace, changes)
         elif self._ask.verb == "discard" and "" in self._verbs.paths:
-            had_changes = waiting.record.has_changes
+            had_changes = waiting.record.has_changes or waiting.record.has_withheld
             self._empty(shelf, waiting)
             self._verbs.remarks.append("discarded all changes" if had_changes else NOTHING)
         else:

@@ -56,7 +56,7 @@ def reviewing(
             # Whatever stops this stops `mintask changes` too, which then says what it is.
             with suppress(OSError, Failure), shelf.locks.turn(locks.WORKSPACE, unheard):
                 waiting.workspace.advance = unheard
-                waiting.save(has_changes=bool(waiting.workspace.changes()))
+                waiting.save_with(waiting.workspace.changes())
 
 
 def busy(project: str, cause: str) -> Failure:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from mintask_shared.fs import nofollow
 from mintask_shared.fs.nofollow import closing
@@ -16,6 +17,7 @@ from mintask_shared.state.store import RECORD, Store, draft_name, project_way
 from mintask_shared.state.waiting import WaitingRecord
 from mintaskd.workspace.changes import base
 from mintaskd.workspace.changes.base import Base, replace_file
+from mintaskd.workspace.changes.changeset import Changes
 from mintaskd.workspace.changes.locks import Locks
 from mintaskd.workspace.changes.overlay import Overlay
 from mintaskd.workspace.changes.trees import Advance, Side, Tree
@@ -37,12 +39,17 @@ class WaitingSet:
         self.record = record
         self.workspace = workspace
 
-    def save(self, *, has_changes: bool) -> None:
+    def save_with(self, changes: Changes) -> None:
+        has_withheld = bool(changes.withheld or changes.trees.spared)
+        self.save(has_changes=bool(changes), has_withheld=has_withheld)
+
+    def save(self, *, has_changes: bool, has_withheld: bool = False) -> None:
         self.workspace.box.rest()
         self.workspace.base.save()
-        if has_changes != self.record.has_changes:
-            self.record = WaitingRecord(workspace=self.record.workspace, has_changes=has_changes)
-            replace_file(self.folder, RECORD, msgspec.json.encode(self.record))
+        record = replace(self.record, has_changes=has_changes, has_withheld=has_withheld)
+        if record != self.record:
+            replace_file(self.folder, RECORD, msgspec.json.encode(record))
+            self.record = record
 
 
 class Shelf:
@@ -85,7 +92,7 @@ class Shelf:
             tree = hold(closing(nofollow.open_folder(folder, TREE, create=True)))
             if kind == "overlay":
                 os.mkdir(WORK, 0o700, dir_fd=folder)
-            record = WaitingRecord(workspace=kind, has_changes=False)
+            record = WaitingRecord(workspace=kind)
             yield (made := self._set(folder, record, Base(folder), tree))
             made.save(has_changes=True)
             os.rename(_DRAFT, waiting.FOLDER, src_dir_fd=self._holder, dst_dir_fd=self._holder)
