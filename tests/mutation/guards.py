@@ -66,6 +66,9 @@ WITHOUT_EFFECT = {
 BOX, GIT = "tests/e2e/test_box.py::test_", "tests/e2e/test_git.py::test_"
 HIDING = "tests/e2e/test_hiding.py::test_"
 NAMESPACES = f"{BOX}a_box_has_namespaces_of_its_own"
+CHANGES = f"{DAEMON}/workspace/changes"
+APPLYING = "tests/daemon/workspace/changes/test_applying.py::test_"
+REPOSITORY = "tests/daemon/workspace/changes/test_repository.py::test_"
 NETWORK = f"{BOX}the_network_is_the_hosts_unless_either_side_takes_it_away"
 UNDECLARED = f"{BOX}an_undeclared_write_fails_or_stays_private"
 STEERING = f"{GIT}nothing_that_steers_git_can_be_written_or_moved"
@@ -90,6 +93,86 @@ ONE_BY_ONE = {
             "h.path == approved.on_the_host",
             "False",
             f"{HIDING}a_project_cannot_have_a_secret_copied_into_a_sessions_home",
+        ),
+    ],
+    f"{CHANGES}/trees.py": [
+        (
+            "os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY",
+            "os.O_PATH",
+            f"{APPLYING}no_link_is_followed_on_either_side",
+        ),
+        (
+            "found.st_mode & 0o777",
+            "found.st_mode & 0o7777",
+            f"{APPLYING}only_plain_files_with_plain_modes_arrive",
+        ),
+        (
+            ', "st_ctime_ns")',
+            ")",
+            f"{APPLYING}an_edit_that_keeps_the_size_and_the_time_is_seen_on_both_sides",
+        ),
+    ],
+    f"{CHANGES}/comparison.py": [
+        (
+            "if self.hidden and",
+            "if False and",
+            f"{APPLYING}a_hidden_file_is_never_overwritten_or_deleted",
+        ),
+        (
+            "conflict = not is_ours and",
+            "conflict = False and",
+            f"{APPLYING}named_paths_are_applied_or_discarded_alone",
+        ),
+    ],
+    f"{CHANGES}/changeset.py": [
+        (
+            "held = self.obeyed | pointers",
+            "held = self.obeyed",
+            f"{REPOSITORY}a_pointer_to_a_repository_does_not_arrive",
+        ),
+        (
+            "held = self.obeyed | pointers",
+            "held = pointers",
+            f"{REPOSITORY}nor_does_an_ordinary_file_that_the_hosts_settings_make_git_obey",
+        ),
+        (
+            "repositories).without_conflicts()",
+            "repositories)",
+            f"{APPLYING}the_boxs_work_outlasts_a_folder_that_the_host_replaced",
+        ),
+    ],
+    f"{CHANGES}/settling.py": [
+        (
+            "if folder.is_moved or self._is_fresh(old):",
+            "if False:",
+            f"{APPLYING}what_the_host_does_during_the_run_conflicts",
+        ),
+    ],
+    f"{CHANGES}/masked.py": [
+        (
+            "if not hidden:",
+            "if True:",
+            f"{APPLYING}a_copy_gets_a_stand_in_for_as_long_as_a_file_is_hidden",
+        ),
+    ],
+    f"{CHANGES}/gitfolder.py": [
+        (
+            "bool(_IS_LOG(log.read(40)))",
+            "bool(log)",
+            f"{REPOSITORY}nothing_that_git_would_obey_arrives_from_any_repository",
+        ),
+        (
+            "if self._may_travel(name)}",
+            "}",
+            f"{REPOSITORY}nothing_that_git_would_obey_arrives_from_any_repository",
+        ),
+        (" or name in clashing", "", f"{REPOSITORY}a_ref_beneath_one_of_the_hosts_conflicts"),
+    ],
+    f"{CHANGES}/repository.py": [
+        (
+            "if folder.moves and not self._may_move(folder):",
+            "if False:",
+            f"{REPOSITORY}a_repository_cannot_be_put_together_from_plain_files",
         ),
     ],
     f"{DAEMON}/box/bubblewrap.py": [

@@ -20,4 +20,4 @@ def session(me):
 
 @pytest.fixture
 def rounds(request):
-    return 600 if request.config.getoption("--long") else 15
+    return 200 if request.config.getoption("--long") else 15

@@ -193,3 +193,46 @@ def test_an_overlay_and_a_copy_behave_alike_over_many_runs(dice, rounds):
                 zip(story(overlay, steps), story(copy, steps), strict=True)
             ):
                 assert pair[0] == pair[1], number
+
+
+def git_work(dice, side):
+    """Each side keeps to its own refs and files, but may repack all."""
+    name = f"{side}{dice.randrange(3)}"
+    commit = f"$(git commit-tree -m {dice.random()} -p HEAD HEAD^{{tree}})"
+    return dice.choice(
+        (
+            f"git update-ref refs/heads/{name} {commit}",
+            f"git update-ref refs/heads/{side}/deep/{name} {commit}",
+            f"git update-ref -d refs/heads/{name}",
+            f"git tag -fam {dice.random()} {name}-tag > /dev/null",
+            f"git update-ref -d refs/tags/{name}-tag",
+            f"echo {dice.random()} > {name}; git add {name}",
+            f"git rm -qf --ignore-unmatch {name}",
+            "git pack-refs --all",
+            "git gc -q --prune=now",
+            "git status > /dev/null",
+        )
+    )
+
+
+def test_work_on_different_refs_and_files_always_merges(twins, dice, rounds):
+    def view(side):
+        return f"{{ git show-ref; git ls-files -s; }} | grep {side} || true; git fsck --no-dangling"
+
+    for _ in range(rounds // 10):
+        twins.start_over()
+        twins.repository("touch code box0 host0")
+        twins.host("git branch box1; git branch host1")
+        boxs = twins.box(view("box"))
+        for number in range(6):
+            print("host:", on_host := "; ".join(git_work(dice, "host") for _ in range(2)))
+            hosts = twins.host(f"{on_host}; {view('host')}")
+            twins.sync()
+            print("box:", in_box := "; ".join(git_work(dice, "box") for _ in range(2)))
+            with twins.running() as run:
+                assert (run(view("box")), run(view("host"))) == (boxs, hosts)
+                boxs = run(f"{in_box}; git tag box-{number}; {view('box')}")
+            if dice.random() < 0.4:
+                print("apply")
+                twins.apply()
+                assert (twins.host(view("box")), twins.host(view("host"))) == (boxs, hosts)
