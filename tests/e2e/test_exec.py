@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sysconfig
 
 import pytest
@@ -170,3 +171,16 @@ def test_a_link_to_the_reports_folder_is_followed_where_no_box_can_write(me):
     me.make({"real": FOLDER, "alias": Link("real")})
     sh(me, "true", "--report", str(me.path("alias/r.json")))
     assert me.path("real/r.json").exists()
+
+
+def test_a_next_step_means_the_project_that_was_named_with_c(me):
+    def paste(*words):
+        line = me.mintask("-C", str(me.path("~/other")), *words, code=77).stderr.splitlines()[-1]
+        me.mintask(*shlex.split(line)[1:])
+
+    me.make({f"~/other/keys/{n}.pem": "" for n in range(201)})
+    paste("exec", "true")
+    other = {"cwd": me.path("~/other")}
+    assert (sh(me, COUNT).stdout, sh(me, COUNT, **other).stdout) == ("1\n", "1\n")
+    paste("clean")
+    assert (sh(me, COUNT).stdout, sh(me, COUNT, **other).stdout) == ("2\n", "1\n")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from mintask.commands.places import project_root
+from mintask.commands.places import project_root, to_paste
 from mintask.ui import console, prompt
 from mintask.ui.approval import why_nobody_can_answer
 from mintask_shared.base.errors import REFUSED, Failure
@@ -81,7 +81,7 @@ def _confirm(flags: Options, all: bool) -> None:
     silence = why_nobody_can_answer(flags)
     if silence or not prompt.confirm(question):
         cause = f"nobody was asked, as {silence}" if silence else "you did not say yes"
-        command = "mintask clean" + " --all" * all + " --force"
+        command = to_paste(flags, "clean", *["--all"] * all, "--force")
         raise Failure.of(REFUSED, "nothing was deleted", cause, "if you are sure:", command)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from mintask.commands.places import to_paste
 from mintask.gate import identity
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Entry, Policy, Rule, Setting
@@ -73,7 +74,7 @@ def offer(wanted: Wanted, flags: Options, yes: bool) -> None:
     silence = why_nobody_can_answer(flags)
     if not (yes or (not silence and prompt.confirm(question))):
         cause = f"nobody was asked: {silence}" if silence else "you did not say yes"
-        command = "mintask doctor --fix --yes"
+        command = to_paste(flags, "doctor", "--fix", "--yes")
         raise Failure.of(REFUSED, "nothing was saved", cause, "to save it unasked:", command)
     if not saving.save_or_show(wanted.policy, wanted.changes):
         raise Failure(INVALID)

@@ -18,7 +18,7 @@ from mintask.policy.matcher import Pattern
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Policy, Rule, Section
 from mintask.ui import console
-from mintask.ui.wording import for_this_project, word
+from mintask.ui.wording import word
 from mintask_shared.base import paths, places
 from mintask_shared.base.errors import Failure, Problem
 from mintask_shared.base.text import shell_line
@@ -137,7 +137,7 @@ def _in_project(root: str, rules: Rules, gate: Gate) -> Iterator[Problem]:
             f"it names the project's own {named[0][len(root) + 1 :]}{more}, which a box does see"
         )
         fix = "a deny is for patches; list the project's secrets in `hide` under [box]:"
-        words = (*for_this_project(rules), *map(rules.abbreviate, named[:_MOST_NAMED]))
+        words = (*rules.for_this_project(), *map(rules.abbreviate, named[:_MOST_NAMED]))
         command = shell_line("mintask", "policy", "hide", *words)
         yield Problem(str(rule), cause, fix, (command,), rules.policy.where(rule), "warning")
 

@@ -4,6 +4,7 @@ import os
 
 from mintask_shared.base import places
 from mintask_shared.base.errors import USAGE, Failure, describe
+from mintask_shared.base.text import shell_line
 from mintask_shared.tasks import project
 from mintask_shared.tasks.options import Options
 
@@ -21,3 +22,9 @@ def working_folder(flags: Options) -> str:
 def project_root(flags: Options) -> str:
     """The project at hand, which needs no task file. Failing any other, the working folder."""
     return project.root_of(working_folder(flags), places.home())
+
+
+def to_paste(flags: Options, *words: str) -> str:
+    """A command that works in the same folder as this one."""
+    folder = ("-C", working_folder(flags)) if flags.directory else ()
+    return shell_line("mintask", *words, *folder)

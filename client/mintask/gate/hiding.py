@@ -56,9 +56,9 @@ def search(
             for sight in unwalked:
                 found.run(sight, hiding.plain_names)
         except TooLarge as large:
-            raise _too_large(large, limit) from None
+            raise _too_large(large, limit, hiding.rules) from None
         except TooMany:
-            raise masking.too_many({*found.hidden, *found.pins}, roots) from None
+            raise _too_many({*found.hidden, *found.pins}, roots, hiding.rules) from None
         return found
 
     found = look(hiding)
@@ -73,7 +73,7 @@ def search(
     kept |= taken.difference(_outside(whole, taken)) | _hidden_by_name(hiding, matched)
     hidden = tuple(Hidden(path, path not in whole) for path in sorted(kept - named))
     pins = tuple(path for path in _outside(whole, found.pins) if path not in found.hidden)
-    _check_count(hidden, pins, roots)
+    _check_count(hidden, pins, roots, hiding.rules)
     return Secrets(hidden, pins)
 
 
@@ -116,16 +116,18 @@ def _outside(folders: set[str], found: Collection[str]) -> list[str]:
     return [path for path in sorted(found) if folders.isdisjoint(_above(path))]
 
 
-def _check_count(hidden: Sequence[Hidden], pins: Sequence[str], roots: Sequence[str]) -> None:
+def _check_count(
+    hidden: Sequence[Hidden], pins: Sequence[str], roots: Sequence[str], rules: Rules
+) -> None:
     """A file that is as git has it needs no mask. Only the daemon can tell, and it counts again."""
     every = [*(each.path for each in hidden), *pins]
     if sum(len(os.fsencode(path)) + _BYTES_AROUND_A_PATH for path in every) > _ROOM_IN_A_VERDICT:
-        raise masking.too_many(every, roots)
+        raise _too_many(every, roots, rules)
     if len(hidden) > masking.MOST_MASKS:
         tracked = _maybe_tracked([each.path for each in hidden if each.is_file])
         masked = [each.path for each in hidden if each.path not in tracked]
         if len(masked) > masking.MOST_MASKS:
-            raise masking.too_many(masked, roots)
+            raise _too_many(masked, roots, rules)
 
 
 def _maybe_tracked(files: Sequence[str]) -> set[str]:
@@ -147,13 +149,17 @@ def _maybe_tracked(files: Sequence[str]) -> set[str]:
     return tracked
 
 
-def _too_large(large: TooLarge, limit: int) -> Failure:
+def _too_many(hidden: Collection[str], roots: Sequence[str], rules: Rules) -> Failure:
+    return masking.too_many(hidden, roots, rules.for_this_project())
+
+
+def _too_large(large: TooLarge, limit: int, rules: Rules) -> Failure:
     subject = f"{large.root} is too large to search for secrets"
     cause = f"it has more entries than walk_limit, which is {limit:,}"
     fix = "raise walk_limit under [patches]"
     if (found := masking.fullest(large.counts, [large.root])) is None:
         return Failure.of(REFUSED, subject, cause, fix)
-    words, command = masking.line_to_add("unhide", found[0])
+    words, command = masking.line_to_add("unhide", found[0], rules.for_this_project())
     cause += f"; the largest folder is {found[0]}, with {found[1]:,} or more"
     fix += f". Or, if that folder holds no secret, leave it unsearched, with {words}"
     return Failure.of(REFUSED, subject, cause, fix, command)

@@ -14,6 +14,7 @@ from mintask_shared.base import paths
 from mintask_shared.base.errors import INVALID, Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.fs import keys, links, protected
+from mintask_shared.tasks.project import root_of
 from mintask_shared.tasks.task import Variable
 
 if TYPE_CHECKING:
@@ -89,6 +90,13 @@ class Rules:
 
     def abbreviate(self, path: str) -> str:
         return keys.abbreviate(path, *self.homes)
+
+    def for_this_project(self) -> tuple[str, ...]:
+        """The options that make a pasted `policy` command mean the project that was judged."""
+        if self.project is None:
+            return ()
+        is_at_hand = root_of(os.path.realpath("/proc/self/cwd"), self.home) == self.project
+        return ("--project",) if is_at_hand else ("--project", "-C", self.project)
 
     def for_task(self, variables: Sequence[Variable]) -> "Rules":
         """These rules, and the allows that take a $NAME from the task."""

@@ -11,7 +11,6 @@ from mintask.policy import patterns
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Entry, Policy, Rule
 from mintask.ui import console
-from mintask.ui.wording import for_this_project
 from mintask_shared.base.text import printable, shell_line, toml_key
 
 _WIDTH = 100
@@ -101,7 +100,7 @@ def allow_commands(
             flags += ("--as-written",)
         key = rules.abbreviate(ask.key) if ask.role == "repository" else ask.key
         grouped.setdefault(flags, {})[key] = None
-    scope = () if everywhere else for_this_project(rules)
+    scope = () if everywhere else rules.for_this_project()
     return [
         shell_line("mintask", "policy", "allow", *scope, *flags, *_end_of_flags(names), *names)
         for flags, names in grouped.items()

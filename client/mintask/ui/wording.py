@@ -1,14 +1,11 @@
 """Puts a Decision into words: its cause, and the next step."""
 
-import os
-
 from msgspec import Struct
 
 from mintask.gate.decision import Ask, Decision
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Rule
 from mintask_shared.base.text import shell_line
-from mintask_shared.tasks import project
 
 _KINDS = {
     "file": "is a regular file",
@@ -26,14 +23,6 @@ class Wording(Struct, frozen=True):
     @property
     def to_copy(self) -> tuple[str, ...]:
         return (shell_line("mintask", *self.command),) if self.command else ()
-
-
-def for_this_project(rules: Rules) -> tuple[str, ...]:
-    """The options that make a pasted `policy` command mean the project that was judged."""
-    if rules.project is None:
-        return ()
-    is_at_hand = project.root_of(os.path.realpath("/proc/self/cwd"), rules.home) == rules.project
-    return ("--project",) if is_at_hand else ("--project", "-C", rules.project)
 
 
 def word(decision: Decision, rules: Rules) -> Wording:
@@ -118,7 +107,7 @@ def _do_without(ask: Ask, rules: Rules, cause: str) -> Wording:
     supply = "export it" if is_variable else "create it"
     if ask.asker != "project":
         return Wording(cause, f"{supply}, or leave it out")
-    words = (*for_this_project(rules), *(["--var"] if is_variable else []), ask.key)
+    words = (*rules.for_this_project(), *(["--var"] if is_variable else []), ask.key)
     return Wording(cause, f"{supply}, or go without it:", ("policy", "ignore", *words))
 
 

@@ -150,7 +150,7 @@ class _Box(running.Stages):
         )
 
     def while_building(self) -> Sequence[Restriction]:
-        masks = self._masks.restrictions()
+        masks = self._masks.restrictions(self._cleared.request.project)
         if task := self._cleared.task:
             action = self._cleared.request.action
             for line in notices.asks_for_more(self._workspace.kept(), task, action):

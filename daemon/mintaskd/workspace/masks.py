@@ -72,10 +72,11 @@ class Masks:
         """Those that differ from what stands in for them."""
         return [hidden for hidden in self._hidden if not self._is_as_git_has_it(hidden)]
 
-    def restrictions(self) -> list[Restriction]:
+    def restrictions(self, project: str) -> list[Restriction]:
         masked = self.withheld()
         if len(masked) > masking.MOST_MASKS:
-            raise masking.too_many([hidden.path for hidden in masked], self._shown)
+            scope = ("--project", "-C", project)  # Only the client knows where the user stands.
+            raise masking.too_many([hidden.path for hidden in masked], self._shown, scope)
         return [Restriction(h.path, Effect.MASK, self._put_on_stage(h)) for h in masked]
 
     def open_stand_in(self, hidden: Hidden) -> int | None:

@@ -1,7 +1,7 @@
 """What both sides know about masks: how many a box can have, and which files may need none."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mintask_shared.base import paths
 from mintask_shared.base.errors import REFUSED, Failure
@@ -48,20 +48,20 @@ def fullest(counts: Mapping[str, int], roots: Collection[str]) -> tuple[str, int
     return max(most, key=lambda item: len(item[0])) if most else (*totals.most_common(1), None)[0]
 
 
-def line_to_add(kind: str, folder: str) -> tuple[str, str]:
-    """How to record a rule for a folder: in words, and as a command."""
+def line_to_add(kind: str, folder: str, scope: Sequence[str]) -> tuple[str, str]:
+    """How to record a rule for a folder: in words, and as a command with these options."""
     literal = "".join({"$": "$$"}.get(c, f"\\{c}" if c in "\\*?[]{}" else c) for c in folder)
     words = f"{kind} = [{toml_string(literal)}] under [box] in your policy, which this adds:"
-    return words, shell_line("mintask", "policy", kind, "--project", folder)
+    return words, shell_line("mintask", "policy", kind, *scope, folder)
 
 
-def too_many(hidden: Collection[str], roots: Collection[str]) -> Failure:
+def too_many(hidden: Collection[str], roots: Collection[str], scope: Sequence[str]) -> Failure:
     subject = "there is too much to hide"
     cause = f"{len(hidden):,} or more paths are hidden, and the limit is {MOST_MASKS} masks"
     found = fullest(Counter(path.rpartition("/")[0] for path in hidden), roots)
     if found is None:
         fix = "move them into one folder and hide that, or unhide those that are no secret"
         return Failure.of(REFUSED, subject, f"{cause}; one is {min(hidden)}", fix)
-    words, command = line_to_add("hide", found[0])
+    words, command = line_to_add("hide", found[0], scope)
     fix = f"unhide that folder if it holds no secret. Else hide it whole, with {words}"
     return Failure.of(REFUSED, subject, f"{cause}; {found[1]:,} are in {found[0]}", fix, command)

@@ -27,7 +27,7 @@ def seen(me, *names, top=None, also=(), warns=False):
         found = {
             os.path.relpath(mask.path, top or me.project): mask.stand_in
             and contents(me.state.joinpath(*made.stage, mask.stand_in))
-            for mask in made.restrictions()
+            for mask in made.restrictions(str(me.project))
         }
         assert bool(made.warnings) == warns
     assert not list(me.state.glob("boxes/*"))
