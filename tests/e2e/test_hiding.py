@@ -178,3 +178,13 @@ def test_the_usual_lists_load_no_glob_library(me):
     assert "mintask.gate.search" in said
     assert "wcmatch" not in said
     assert "bracex" not in said
+
+
+def test_a_start_in_a_folder_that_the_box_lacks_is_explained(me):
+    me.make({"./minimal.toml": "", "./vault/deep/f": SECRET, "./old/f": ""})
+    assert sh(me, "ls", "--hide", "vault", cwd=me.path("./vault")).stdout == ""
+    hidden = sh(me, "pwd", "--hide", "vault", cwd=me.path("./vault/deep"), code=125)
+    sh(me, "rm -r old", "--review")
+    removed = sh(me, "pwd", "--review", cwd=me.path("./old"), code=125)
+    for done in (hidden, removed):
+        assert "to start in" in done.stderr and "bwrap" not in done.stderr

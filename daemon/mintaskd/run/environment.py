@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from mintask_shared.base import paths, places
+from mintask_shared.base.errors import NO_BOX, Failure
 from mintask_shared.base.modes import NetworkMode
 from mintask_shared.base.network import PROXY_VARIABLES
 from mintask_shared.fs import nofollow
@@ -66,3 +67,16 @@ def working_folder(cleared: Cleared) -> str:
             os.close(nofollow.open_folder(request.tree, *names))
             return os.path.join(request.project, *names)
     return request.project
+
+
+def check_working_folder(cleared: Cleared, root: int) -> None:
+    """Only the finished box shows whether it has that folder. To start elsewhere could do harm."""
+    project = cleared.request.project
+    if (folder := working_folder(cleared)) == project:
+        return
+    try:
+        os.stat(folder.lstrip("/"), dir_fd=root)
+    except (FileNotFoundError, NotADirectoryError):
+        cause = "it lies in a hidden folder, or a change that waits for review has removed it"
+        fix = f"start from another folder, such as {project}"
+        raise Failure.of(NO_BOX, f"the box has no {folder} to start in", cause, fix) from None

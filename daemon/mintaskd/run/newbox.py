@@ -168,6 +168,7 @@ class _Box(running.Stages):
     def before_the_task(self, pid: int, root: int) -> None:
         for overlay in self._overlays:
             overlay.check()
+        environment.check_working_folder(self._cleared, root)
         if self._filter:
             self._filter.attach(pid)
         self._guards.listen(root)
