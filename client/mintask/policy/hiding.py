@@ -8,7 +8,7 @@ from mintask.policy.matcher import Matcher, Pattern, State
 from mintask.policy.patterns import ANY_DEPTH
 from mintask.policy.rules import Rules
 from mintask.policy.schema import Rule
-from mintask_shared.base import paths
+from mintask_shared.base import paths, places
 
 # No braces, and at most one * in a name: such patterns need no glob library, which is slow to load.
 USUAL_HIDE = (
@@ -28,6 +28,7 @@ USUAL_UNHIDE = (
     # Examples, and what is public by nature.
     *("*.example", "*.sample", "*.template", ".env.dist", "example.env", "sample.env"),
     *("cacert.pem", "debug.keystore"),
+    *places.PUBLIC_CERTIFICATES,
     *_TEST_KEYS,
     "testdata",
     # Dependencies, and what a build leaves.

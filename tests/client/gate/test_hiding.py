@@ -384,3 +384,10 @@ def test_the_short_form_searches_the_project_alone(me):
     assert [h.path for h in hiding.secrets_in(str(me.project), rules, by_default=True).hidden] == [
         f"{me.project}/.env"
     ]
+
+
+def test_the_usual_lists_spare_the_certificates_that_every_box_gets(me):
+    rules = Rules(schema.load(str(me.policy_path)), str(me.home), str(me.project))
+    matcher = Hiding.of(rules, by_default=True).beneath("/")
+    assert matcher.after("/etc/ssl/certs/authority.pem").matched.kind == "unhide"
+    assert matcher.after("/etc/ssl/private/server.pem").matched.kind == "hide"
