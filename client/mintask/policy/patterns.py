@@ -53,6 +53,14 @@ def of_paths(
                 yield (ANY_DEPTH, *_segments(choice))
 
 
+def check_closed(text: str) -> None:
+    bare = "".join(character[0] for character in characters(text))  # Less what is escaped.
+    for opener, closer in ("[]", "{}"):
+        if bare.rfind(opener) > bare.rfind(closer):
+            fix = f"close it with {closer}, or write \\{opener} for a name that has one"
+            raise PatternError(f"its {opener} is never closed", fix)
+
+
 def of_names(text: str) -> Iterator[tuple[Segment, ...]]:
     for choice in _choices(text.replace("$$", "\\$")):
         yield (_segment("*" if choice == "**" else choice),)

@@ -152,6 +152,8 @@ class Rules:
         if rule.table == "vars":
             yield from patterns.of_names(rule.text)
             return
+        if rule.kind == "hide":  # Taken literally, a slip would leave every secret in view.
+            patterns.check_closed(rule.text)
         is_allow = rule.kind.startswith("allow")
         lookup = partial(_variable, of_task if is_allow else None)
         for segments in patterns.of_paths(rule.text, is_allow, self.homes, lookup):

@@ -391,3 +391,14 @@ def test_the_usual_lists_spare_the_certificates_that_every_box_gets(me):
     matcher = Hiding.of(rules, by_default=True).beneath("/")
     assert matcher.after("/etc/ssl/certs/authority.pem").matched.kind == "unhide"
     assert matcher.after("/etc/ssl/private/server.pem").matched.kind == "hide"
+
+
+@pytest.mark.parametrize("opener", "[{")
+def test_a_hide_that_is_never_closed_is_an_error_unless_escaped(me, opener):
+    files(me, f"a{opener}b")
+    policy(me, hide=[f"a{opener}b"])
+    with pytest.raises(Failure, match="never closed") as caught:
+        search(me)
+    assert caught.value.code == INVALID
+    policy(me, hide=[f"a\\{opener}b"])
+    assert hidden(me) == {f"a{opener}b"}
