@@ -262,3 +262,9 @@ def test_a_signal_before_the_task_starts_ends_the_run(me):
     assert client.stdout.readline() == "slow\n"
     client.terminate()
     assert client.wait(20) in (143, -signal.SIGTERM)
+
+
+def test_too_many_words_are_the_fault_of_whoever_wrote_them(me):
+    me.tasks(long={"exec": ["true"] * 9000}, short={"exec": "true"})
+    assert "9,000" in me.complaint(78, "run", "long")
+    assert "9,000" in me.complaint(2, "run", "short", "--", *["a"] * 9000)

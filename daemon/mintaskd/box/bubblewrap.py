@@ -62,7 +62,7 @@ def _checked(plan: Plan, passed: Passer) -> list[bytes]:
         counts["mounts"] = sum(isinstance(entry, Bind) for entry in plan.entries)
         most = max(counts, key=lambda name: counts[name] * (1 if name == "words" else 3))
         raise Failure.of(
-            USAGE if most == "words" else INVALID,
+            USAGE if most == "words" and plan.has_typed_words else INVALID,
             f"the box would have too many {most}",
             f"there are {counts[most]:,}, and bubblewrap's limit is {MOST_ARGUMENTS:,} arguments: "
             "one for a word, and three for a variable or a mount",

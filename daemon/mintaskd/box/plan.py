@@ -24,6 +24,7 @@ class Plan(Struct, frozen=True):
     umask: int = 0o022
     limits: Limits | None = None
     timeout: float | None = None
+    has_typed_words: bool = True  # Else the whole command is from a task file.
 
 
 class View:

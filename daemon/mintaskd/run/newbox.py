@@ -11,7 +11,7 @@ from mintask_shared.base import paths, places
 from mintask_shared.base.modes import Access, NetworkMode
 from mintask_shared.base.text import printable
 from mintask_shared.protocol import masking
-from mintask_shared.protocol.wire import Outcome
+from mintask_shared.protocol.wire import Outcome, TaskAction
 from mintask_shared.state import waiting
 from mintask_shared.state.records import Mounted
 from mintask_shared.state.runlog import Recorder
@@ -138,6 +138,7 @@ class _Box(running.Stages):
 
     def _plan(self, entries: Sequence[Entry]) -> Plan:
         cleared, caller = self._cleared, self._cleared.request.caller
+        action = cleared.request.action
         return Plan(
             entries,
             cleared.invocation,
@@ -147,6 +148,7 @@ class _Box(running.Stages):
             umask=caller.umask & 0o777,
             limits=caller.limits,
             timeout=caller.timeout or (cleared.task.timeout if cleared.task else None),
+            has_typed_words=not isinstance(action, TaskAction) or bool(action.words),
         )
 
     def while_building(self) -> Sequence[Restriction]:
