@@ -47,6 +47,8 @@ def test_the_snippet_says_how_it_fits_the_policy_that_is_there(me):
     assert snippet_in(said) == '[patches]\nallow = ["$HOME/old", "~/new"]\n\n'
     me.policy(ignore=["/x"])
     assert "to the [patches] that you have" in me.complaint(77)
+    me.job(dirs={"~/new": "rw"}, env_vars={"A": {"inherit": True, "default": ""}})
+    assert "putting what is under [patches] under the header" in me.complaint(77)
 
 
 def test_all_refusals_come_together_each_with_its_line(me):

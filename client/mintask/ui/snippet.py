@@ -68,15 +68,15 @@ def to_paste(new: Sequence[Entry], policy: Policy) -> str:
         f"{key[-1]} under [{toml_key(*key[:-1])}]" for key in wanted if _is_written(key, policy)
     ]
     tables = {f"[{toml_key(*key[:-1])}]" for key in wanted if _is_written(key[:-1], policy)}
-    steps = []
+    had, steps = " and ".join(sorted(tables)), []
     if lists:
         steps.append(f"replace your {' and '.join(sorted(lists))} with the merged list below")
     if len(lists) < len(wanted):
         steps.append("add the rest" if lists else "add this")
-        if tables:
-            steps[-1] += (
-                f" to the {' and '.join(sorted(tables))} that you have, with no second header"
-            )
+        if tables and not all(_is_written(key[:-1], policy) for key in wanted):
+            steps[-1] += f", putting what is under {had} under the header that you already have"
+        elif tables:
+            steps[-1] += f" to the {had} that you have, with no second header"
     how = ", and ".join(steps)
     return console.prose(f"In {policy.path}, {how}:") + "\n" + as_toml(merged.values()) + "\n"
 
