@@ -58,3 +58,9 @@ def test_a_refusal_in_a_session_never_points_at_the_real_checkout(me):
     script = "".join(f"mintask {words} 2>&1 | tail -n 1;" for words in offers)
     offered = [line.strip() for line in me.in_session(script).stdout.splitlines()]
     assert offered == [f"mintask {words}" for words in offers.values()]
+
+
+def test_a_workspace_that_a_box_shut_is_not_said_to_have_a_changed_task_file(me):
+    me.job()
+    me.mintask("session", "create", "shut")
+    assert me.mintask("session", "exec", "shut", "--", "chmod", "0", ".").stderr == ""

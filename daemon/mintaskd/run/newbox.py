@@ -92,7 +92,9 @@ class _Box(running.Stages):
 
         stack.enter_context(homes.with_mount_points(self._entries))
         self._overlays = [Unmoved(bind.source, stack) for bind in binds if bind.layers]
-        task_files = notices.TaskFiles(request.tree, request.project)
+        task_files = notices.TaskFiles(
+            request.tree, request.project, is_a_copy=bool(request.session)
+        )
         plan = self._plan(self._entries)
         outcome = running.run(self._bwrap, plan, lane.stdio, lane.supervision, self)
         problems = (*outcome.problems, *self._masks.warnings, *self._guards.finish())

@@ -22,14 +22,20 @@ _MOST_NAMED = 10
 class TaskFiles:
     """A workspace's task files as bytes, which nothing here parses."""
 
-    def __init__(self, tree: int, project: str) -> None:
+    def __init__(self, tree: int, project: str, *, is_a_copy: bool) -> None:
         self._tree = tree
+        self._is_a_copy = is_a_copy  # Then its folders are ours to unlock.
         self._project = project
         self._before = {name: self._read(name) for name in FILE_NAMES}
 
     def _read(self, name: str) -> bytes | str:
         try:
-            names = links.resolve_beneath(self._tree, self._project, f"{self._project}/{name}")
+            if self._is_a_copy and not os.access(
+                top := nofollow.by_descriptor(self._tree), os.X_OK
+            ):
+                os.chmod(top, os.stat(top).st_mode | 0o700)
+            path = f"{self._project}/{name}"
+            names = links.resolve_beneath(self._tree, self._project, path, unlock=self._is_a_copy)
             return nofollow.read_beneath(self._tree, names, SIZE_LIMIT)
         except (FileNotFoundError, NotADirectoryError):
             return "absent"
