@@ -99,8 +99,12 @@ class _Opening:
         changes = workspace.changes(self._hidden)
         self._verbs.act(workspace, changes)
         has_more = "" not in self._verbs.paths and bool(workspace.changes(self._hidden))
-        # A repository may still hold what is no change, but what the next box would meet.
-        has_leftovers = len(changes.found) > len(changes.files) or isinstance(workspace, Overlay)
+        # The tree may still hold what is no change, but what the next box would meet.
+        has_leftovers = (
+            len(changes.found) > len(changes.files)
+            or changes.trees.specials
+            or isinstance(workspace, Overlay)
+        )
         if has_leftovers and not (has_more or changes.holds_work_back):
             self._empty(shelf, waiting)
         else:

@@ -59,6 +59,7 @@ class Comparison:
         self.hidden = hidden
         self.spared: list[str] = []  # Hidden paths that the source has changed.
         self.heads: list[str] = []  # Each HEAD on the way, changed or not.
+        self.specials: list[str] = []  # A box's sockets and pipes, which are no change.
 
     def differences(self, top: str = "") -> list[Difference]:
         """Parents first. On the way, wherever the trees agree, that becomes the starting state."""
@@ -80,6 +81,8 @@ class Comparison:
             suspects += [(name, None) for name in known.keys() - listing.keys()]
             for name, status in suspects:
                 path, new = child(folder, name), self.source.state(status)
+                if status and new is ABSENT:
+                    self.specials.append(path)
                 if new.shape is Shape.FOLDER or path in self.base.folders:
                     pending.append(path)
                 if difference := self._at(path, new, known.get(name, _NOTHING)):

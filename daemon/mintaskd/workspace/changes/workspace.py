@@ -66,6 +66,9 @@ class Workspace:
     def discard(self, changes: Changes, paths: frozenset[str]) -> None:
         """Give these paths the version that the host has now."""
         self.check_separable(paths)
+        for path in changes.trees.specials:  # One would keep its folder from being deleted.
+            if lies_in_any(path, paths):
+                self._remove(path)
         back = Comparison(self.base, self.host, self.box, self.advance, hidden=changes.trees.hidden)
         files, repositories = changes.under(paths)
         reset = list(filter(_has_work, repositories))
@@ -96,10 +99,13 @@ class Workspace:
                     raise conflict("nothing was discarded", cause, "discard that too", [folder])
 
     def erase(self, path: str) -> None:
+        self._remove(path)
+        self.base.forget_all(path)
+
+    def _remove(self, path: str) -> None:
         folder, name = split(path)
         with self.box.naming(path), suppress(FileNotFoundError, NotADirectoryError):
             remove(self.box.writable(folder), name)
-        self.base.forget_all(path)
 
 
 def _has_work(repository: Repository) -> bool:

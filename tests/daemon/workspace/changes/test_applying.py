@@ -244,3 +244,18 @@ def test_what_could_run_on_the_host_is_marked(twins, script, marked):
     twins.host("touch data; install /dev/null tool; ln -s /etc away")
     twins.box(script)
     assert {path for path, change in twins.changes().items() if change.marks} == marked
+
+
+def test_discarding_takes_a_boxs_pipes_and_the_folders_that_hold_them(twins):
+    twins.host("echo one > f")
+    twins.box("rm f; mkdir d; mkfifo f p d/p")
+    twins.discard("d")
+    assert twins.listed() == {"f": "D"}
+    twins.discard()
+    assert twins.listed() == {} and twins.box("ls; cat f") == "f\none"
+
+
+def test_a_pipe_does_not_outlast_the_changes_that_came_with_it(review):
+    review.box("touch f; mkfifo p")
+    review.apply()
+    assert review.box("ls") == "f"
