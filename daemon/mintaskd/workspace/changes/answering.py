@@ -14,7 +14,6 @@ from mintaskd.core.jobs import Job
 from mintaskd.core.progress import Progress
 from mintaskd.core.request import open_project
 from mintaskd.workspace.changes import locks
-from mintaskd.workspace.changes.changeset import ALL
 from mintaskd.workspace.changes.overlay import Overlay
 from mintaskd.workspace.changes.reviewing import busy
 from mintaskd.workspace.changes.session import workspace_of
@@ -120,7 +119,7 @@ class _Opening:
         workspace = waiting.workspace
         if not isinstance(workspace, Overlay):
             with suppress(OSError):
-                workspace.discard(workspace.changes(self._hidden), ALL)
+                workspace.start_afresh(workspace.changes(self._hidden))
                 waiting.save(has_changes=False)
                 return
         shelf.drop()

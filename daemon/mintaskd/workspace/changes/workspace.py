@@ -1,6 +1,6 @@
 """A box's version of a project, kept as a whole copy: a session's, or a waiting set's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mintask_shared.fs.removal import remove
@@ -8,7 +8,7 @@ from mintask_shared.protocol.verdict import Hidden
 from mintaskd.workspace.changes import gitindex, masked, refs
 from mintaskd.workspace.changes.base import Base, Entry
 from mintaskd.workspace.changes.carrying import carry
-from mintaskd.workspace.changes.changeset import Changes, Transfer, conflict
+from mintaskd.workspace.changes.changeset import ALL, Changes, Transfer, conflict
 from mintaskd.workspace.changes.comparison import Comparison, Difference
 from mintaskd.workspace.changes.repository import Repository
 from mintaskd.workspace.changes.trees import (
@@ -66,12 +66,21 @@ class Workspace:
     def discard(self, changes: Changes, paths: frozenset[str]) -> None:
         """Give these paths the version that the host has now."""
         self.check_separable(paths)
+        self._undo(changes, paths, filter(_has_work, changes.under(paths)[1]))
+
+    def start_afresh(self, changes: Changes) -> None:
+        """Discard everything, and also what is no change: a lock left in a repository, say."""
+        touched = (each for each in changes.repositories if each.found or _has_work(each))
+        self._undo(changes, ALL, touched)
+
+    def _undo(
+        self, changes: Changes, paths: frozenset[str], repositories: Iterable[Repository]
+    ) -> None:
         for path in changes.trees.specials:  # One would keep its folder from being deleted.
             if lies_in_any(path, paths):
                 self._remove(path)
         back = Comparison(self.base, self.host, self.box, self.advance, hidden=changes.trees.hidden)
-        files, repositories = changes.under(paths)
-        reset = list(filter(_has_work, repositories))
+        files, reset = changes.under(paths)[0], list(repositories)
         withheld = {path for path in changes.withheld if lies_in_any(path, paths)}
         undone = [
             *files,

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.twins import refusal, snapshot
+from tests.support.twins import Twins, refusal, snapshot
 
 COMMIT = "git commit -q --allow-empty -m"
 STATE = "git log --format=%s; git status -s; git fsck --no-dangling"
@@ -317,3 +317,13 @@ def test_a_session_gets_all_of_a_git_folder_that_is_no_repository(session):
     session.host("mkdir -p .git/refs; echo junk | tee .git/HEAD .git/config")
     session.box("true")
     assert snapshot(session.stored / "workspace") == snapshot(session.project)
+
+
+@pytest.mark.parametrize("settle", [Twins.apply, Twins.discard])
+def test_harm_to_a_repository_that_moves_no_ref_goes_with_the_set(review, settle):
+    review.repository()
+    review.box("touch made .git/index.lock; rm -rf .git/objects/??")
+    settle(review)
+    assert (
+        review.box("git fsck; git commit -q --allow-empty -m next; git rev-list --count @") == "2"
+    )
