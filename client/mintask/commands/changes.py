@@ -71,7 +71,7 @@ def after_run(root: str, flags: Options, unreviewed: Sequence[str]) -> None:
 
             console.err(summary.summary(changes))
         elif not remarks:
-            console.remark("the box changed nothing in the project")
+            console.remark("the box changed nothing that is under review")
         _tell(remarks)
         if remarks and not changes:
             console.remark(
