@@ -16,6 +16,7 @@ from tests.bench.timing import report
 from tests.support.account import MINTASK, Account
 
 ROUNDS = 3
+MOST_GROWTH = 12  # Tenfold, and a fifth for noise. What is quadratic shows as a hundred.
 # A child's peak starts at its parent's size, so a small process stands between.
 _METER = """import os, sys
 silent = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
@@ -167,7 +168,7 @@ def main(wanted):
                 ):
                     report(f"  {line}", large, small, unit=unit)
                     worst = max(worst, large / small)
-    return f"Something grew {worst:.1f} times." if worst > 10 else 0
+    return f"Something grew {worst:.1f} times." if worst > MOST_GROWTH else 0
 
 
 if __name__ == "__main__":
