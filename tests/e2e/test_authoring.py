@@ -130,8 +130,6 @@ def test_doctor_reports_on_everything_with_cures(me):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completions_offer_tasks_sessions_and_flags_in_a_real_shell(me, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
     me.tasks(
         **{"test:unit": {"echo": "", "args": {"filter": "string"}}, "test$(touch x)": {"echo": ""}}
     )

@@ -158,9 +158,9 @@ def test_nothing_is_forwarded_and_nothing_listens_on_tcp(me):
         me.call(*ssh, "-R", f"127.0.0.1:0:{target}", "mintask-box", "true", code=255)
         me.call(*ssh, "-R", f"{me.base}/socket:{target}", "mintask-box", "true", code=255)
     me.call(*ssh, "-s", "mintask-box", "sftp", code=255)
-    tcp = Path("/proc/net/tcp").read_text().split()
+    tcp = [word for table in Path("/proc/net").glob("tcp*") for word in table.read_text().split()]
     held = [os.readlink(fd) for fd in Path(f"/proc/{me.daemon_pid()}/fd").iterdir() if fd.exists()]
-    assert not [target for target in held if target.startswith("socket:") and target[8:-1] in tcp]
+    assert {target[8:-1] in tcp for target in held if target.startswith("socket:")} == {False}
 
 
 def test_the_users_ssh_configuration_is_not_read(me):

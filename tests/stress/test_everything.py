@@ -106,7 +106,9 @@ def test_no_kill_opens_the_network_shows_a_secret_or_loses_a_change(me, length, 
     with greeter() as port:
         look = f"cat .env; cat 2>/dev/null </dev/tcp/127.0.0.1/{port}"
         script = f"{look}; echo x >>later; sleep 0.05; {look}; : {marker}"
-        for _ in range(length(3, 60)):
+        for attempt in range(200):
+            if kills and attempt >= length(3, 60):  # A moment may find no such process.
+                break
             daemon = me.daemon_pid()
             client = me.spawn("exec", "--review", "bash", "-c", script, program=MINTASK)
             time.sleep(dice.uniform(0.2, 1.3) * whole_run)
@@ -125,6 +127,7 @@ def test_no_kill_opens_the_network_shows_a_secret_or_loses_a_change(me, length, 
             wait_until(lambda: not json.loads(me.mintask("ps", "--json").stdout))
             assert me.mintask("exec", "--review", "cat", "earlier").stdout == "kept\n"
     print(f"{kills} kills of {victim}")
+    assert kills
     assert sorted(os.listdir(me.project)) == [".env", ".git"]
     assert me.path("./.env").read_text() == "SECRET\n"
     me.mintask("changes", "apply", "earlier")

@@ -118,8 +118,11 @@ def test_a_box_that_keeps_moving_things_gives_a_starting_box_nothing(me, length)
     )
     mover = me.spawn("exec", "bash", "-c", f"echo; while :; do {moves}; done 2>/dev/null")
     mover.stdout.readline()
-    for _ in range(length(5, 200)):
-        assert MARKER not in me.mintask("exec", "bash", "-c", LOOK, code=None).stdout
+    seen = [
+        me.mintask("exec", "bash", "-c", f"echo looked; {LOOK}", code=None).stdout
+        for _ in range(length(5, 200))
+    ]
+    assert ("looked" in str(seen), MARKER in str(seen), mover.poll()) == (True, False, None)
     mover.terminate()
     mover.wait()
     me.call("find", "-type", "d", "-exec", "chmod", "u+rwx", "{}", ";")

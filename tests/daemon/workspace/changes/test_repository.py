@@ -153,6 +153,7 @@ def test_nor_does_an_ordinary_file_that_the_hosts_settings_make_git_obey(twins, 
 def test_a_repository_cannot_be_put_together_from_plain_files(twins):
     twins.box("git init -q --bare x; git -C x config core.fsmonitor owned; mv x/HEAD head")
     twins.apply()
+    assert (twins.project / "head").exists()
     twins.box("mv head x/HEAD")
     twins.apply()
     assert not (twins.project / "x/HEAD").exists()
