@@ -2,12 +2,15 @@
 
 import sys
 
+import msgspec
 import pytest
 
 from tests.support.account import MINTASK
 
 SLOW = {"argparse", "hashlib", "inspect", "json", "platform", "selectors", "signal", "socket"}
 SLOW |= {"subprocess", "textwrap", "threading", "tomlkit", "uuid", "wcmatch"}
+if msgspec.__version__.startswith("0.19."):
+    SLOW.remove("json")  # It reads its own version with that.
 
 
 def loaded(me, *words):
