@@ -4,6 +4,8 @@ PY = $(VENV)/bin/python
 RUN = . ./.tools/env && $(PY)
 # As RUN, but it fails if a process is left behind.
 TIDY = $(RUN) -m tests.support.leftovers $(PY)
+# More workers than two cores, since many tests wait for a box or a disk.
+SPREAD := -q -n 3 --dist worksteal
 
 .PHONY: setup setup-tests demo lint test test-lowest test-conda stress bench mutate
 
@@ -24,16 +26,16 @@ lint: setup
 # Root meets no "Permission denied", so coverage is measured for an ordinary user.
 test: setup-tests lint
 ifeq ($(shell id -u),0)
-	$(TIDY) -m pytest -q -n 2
-	$(TIDY) -m tests.support.ordinary_user -q -n 2 --cov -m "not downloads"
+	$(TIDY) -m pytest $(SPREAD) -m "not hypothesis"
+	$(TIDY) -m tests.support.ordinary_user $(SPREAD) --cov -m "not downloads"
 else
-	$(TIDY) -m pytest -q -n 2 --cov
+	$(TIDY) -m pytest $(SPREAD) --cov
 endif
 
 test-lowest test-conda: VENV = .tools/$(@:test-%=%)
 test-lowest test-conda:
 	@scripts/setup $(@:test-%=%)
-	$(TIDY) -m pytest -q -n 2 -m "not downloads"
+	$(TIDY) -m pytest $(SPREAD) -m "not downloads"
 
 stress: setup-tests
 	$(TIDY) -m pytest -q -rP --long tests/stress

@@ -106,11 +106,8 @@ def test_gc_and_prune_lose_no_other_worktree(me, start):
         me.git("worktree", "add", "-q", path)
     me.policy(allow="~/work/proj/.git")
     before = me.git("worktree", "list")
-    in_box(
-        me,
-        "git -c gc.worktreePruneExpire=now gc -q && git worktree prune",
-        cwd=me.path(f"~/work/{start}"),
-    )
+    script = "git worktree prune -v && git -c gc.worktreePruneExpire=now gc -q"
+    assert in_box(me, script, cwd=me.path(f"~/work/{start}")).stderr == ""
     assert me.git("worktree", "list") == before
 
 
