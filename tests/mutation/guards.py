@@ -99,7 +99,7 @@ ONE_BY_ONE = {
         (
             "os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY",
             "os.O_PATH",
-            f"{APPLYING}no_link_is_followed_on_either_side",
+            f"{APPLYING}a_deletion_does_not_follow_a_folder_that_the_host_moved_out",
         ),
         (
             "found.st_mode & 0o777",

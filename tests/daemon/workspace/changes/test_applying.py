@@ -109,6 +109,14 @@ def test_no_link_is_followed_on_either_side(twins):
     assert twins.host("cat d/f link; readlink theirs") == "box\nbox\n../out"
 
 
+def test_a_deletion_does_not_follow_a_folder_that_the_host_moved_out(twins):
+    twins.host("mkdir d; touch d/f d/kept")
+    twins.box("rm d/f")
+    twins.host("mv d ../out; ln -s ../out d")
+    twins.apply(force=True)
+    assert twins.host("ls ../out") == "f\nkept"
+
+
 def test_only_plain_files_with_plain_modes_arrive(twins):
     twins.host("echo one > f; ln f ../linked")
     twins.box("echo box > f; touch s; chmod 6755 s; mkfifo pipe; mkdir d; chmod 3777 d; ln s hard")
