@@ -51,6 +51,7 @@ def test_the_line_names_the_project_for_a_user_who_stands_elsewhere():
         (blocked("a.test", why="denied", detail="*.TEST"), 'denied by "*.TEST"'),
         (blocked("a.test", why="local", detail="127.0.0.1"), "leads to 127.0.0.1"),
         (blocked("a.test", why="hello", detail="its TLS hello named b.test"), "named b.test"),
+        (blocked("*"), "*:443"),
         (blocked("169.254.9.9"), "169.254.9.9:443"),
         (blocked(OTHERS, 0, why="limit", detail="too many names"), "too many names"),
         (HostUse("a.test", 80, "allowed", 1, 0, 0, "unreachable", "no route"), "no route"),
