@@ -77,7 +77,8 @@ def _seal_proc(root: int) -> None:
     """A process may write its own part of /proc. All the rest of it is the host's."""
     with closing(os.open("proc", os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=root)) as proc:
         names = ["sys"]
-        if os.getuid() == 0:  # It owns them all, so it needs no capability to write or chmod them.
+        # Root owns them all, so it needs no capability to write them or change their modes.
+        if os.fstat(proc).st_uid == os.getuid():
             names = [e.name for e in os.scandir(proc) if not (e.name.isdigit() or e.is_symlink())]
         for name in names:
             with closing(os.open(name, os.O_PATH, dir_fd=proc)) as entry:
