@@ -4,7 +4,7 @@ import statistics
 import time
 
 from tests.bench.timing import command, medians, plant, report
-from tests.support.account import MINTASK, Account
+from tests.support.account import MINTASK, Account, wait_until
 from tests.support.twins import REVIEWED, choose_workspace
 
 MAKE = (
@@ -29,6 +29,9 @@ def runs(me, kind):
 
 
 def timed(me, *words):
+    wait_until(
+        lambda: not list(me.state.glob("projects/.draft*")), 600
+    )  # A layer is being deleted.
     me.call("sync")
     start = time.perf_counter()
     me.call(*words)

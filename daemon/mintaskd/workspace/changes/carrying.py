@@ -6,6 +6,7 @@ both versions are whole, and doing it again finishes.
 
 import errno
 import os
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -74,6 +75,8 @@ def _put(trees: Comparison, step: Difference) -> None:
         return
     parent, name = split(step.path)
     folder = trees.target.writable(parent)
+    if trees.is_sparse and step.old is ABSENT and _moved(trees, step, folder):
+        return
     try:
         if step.new.shape is Shape.FILE:
             _put_file(trees, step, folder, name)
@@ -92,6 +95,22 @@ def _put(trees: Comparison, step: Difference) -> None:
         with suppress(OSError):
             clear_draft(folder)
         raise
+
+
+def _moved(trees: Comparison, step: Difference, folder: int) -> bool:
+    """A layer needs no file that the project has. So one that is just as a copy would be, moves."""
+    found, (parent, name) = step.new.found, split(step.path)
+    if not found or (found.st_mode, found.st_nlink) != (stat.S_IFREG | step.new.mode, 1):
+        return False
+    layer = trees.source.writable(parent)
+    with suppress(OSError):  # Another filesystem, say. Copying works, or says why not.
+        places = (f"{by_descriptor(layer)}/{name}", by_descriptor(folder))
+        if os.fstat(folder).st_gid == found.st_gid and not any(map(os.listxattr, places)):
+            _check_untouched(trees.target, step, folder, name)
+            os.rename(name, name, src_dir_fd=layer, dst_dir_fd=folder)
+            trees.base.forget(step.path)
+            return True
+    return False
 
 
 def _put_file(trees: Comparison, step: Difference, folder: int, name: str) -> None:

@@ -16,7 +16,8 @@ def among(steps: Iterable[Difference], host: Tree) -> set[str]:
     folders = with_above(step.path.rpartition("/")[0] for step in steps) - {""}
     nested = (folder for folder in folders if host.look(child(folder, ".git")) is not ABSENT)
     checkouts = [*paths.upwards(host.shown), *(f"{host.shown}/{folder}" for folder in nested)]
-    levers = frozenset(_levers(checkouts, host.shown)) if steps else frozenset[str]()
+    if not (steps and (levers := frozenset(_levers(checkouts, host.shown)))):
+        return set()
     ways = with_above(levers)
     return {
         step.path
@@ -34,5 +35,5 @@ def _levers(checkouts: Iterable[str], project: str) -> Iterator[str]:
                 with suppress(links.Unfollowable):
                     way = links.resolve(lever.name, start=lever.folder)
                     for path in (way.path, *(link.path for link in way.links)):
-                        if path.startswith(project + "/"):
+                        if path.startswith(project + "/") and "/.git/" not in path[len(project) :]:
                             yield path.removeprefix(project + "/")

@@ -27,7 +27,7 @@ TREE = "tree"  # The copy, or the overlay's upper layer.
 WORK = "work"  # The kernel's.
 DELETING = "deleting"
 _DRAFT = "changes.draft"
-_PATIENCE_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.03
 
 
 class WaitingSet:

@@ -125,6 +125,14 @@ def test_only_plain_files_with_plain_modes_arrive(twins):
     assert twins.host("cat ../linked") == "one"
 
 
+def test_no_attribute_or_setuid_bit_comes_with_a_new_file(twins):
+    marking = f"{sys.executable} -Sc \"import os; os.setxattr('marked', 'user.box', b'')\""
+    twins.box(f"touch marked special; chmod 4755 special; {marking}")
+    twins.apply()
+    assert os.listxattr(twins.project / "marked") == []
+    assert twins.host("stat -c %a special") == "755"
+
+
 def test_a_pipe_of_the_hosts_is_left_alone(twins):
     twins.host("mkfifo touched removed")
     twins.box("touch -c touched; rm -f removed")
