@@ -80,9 +80,7 @@ def _seal_proc(root: int) -> None:
         # Root owns them all, so it needs no capability to write them or change their modes.
         if os.fstat(proc).st_uid == os.getuid():
             names = [e.name for e in os.scandir(proc) if not (e.name.isdigit() or e.is_symlink())]
-        for name in names:
-            with closing(os.open(name, os.O_PATH, dir_fd=proc)) as entry:
-                _mount_over(entry, entry, Effect.READ_ONLY)
+        mounting.make_parts_read_only(proc, names)
     _lay(root, [Restriction(path, Effect.MASK) for path in _KEY_LISTS])
 
 

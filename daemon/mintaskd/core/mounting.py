@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+from collections.abc import Iterable
 
 from mintaskd.core.kernel import call
 
@@ -12,6 +13,8 @@ _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _CLONE, _NO_FOLLOW, _EMPTY_PATH, _RECURSIVE = 0x1, 0x100, 0x1000, 0x8000
 _FROM_DESCRIPTOR, _TO_DESCRIPTOR = 0x4, 0x40
 _READ_ONLY = struct.pack("QQQQ", 1, 0, 0, 0)
+_WRITABLE = struct.pack("QQQQ", 0, 1, 0, 0)
+_BIND = 0x1000
 _STATX_SIZE, _MOUNT_ROOT = 256, 0x2000
 
 
@@ -24,6 +27,15 @@ def copy_of(fd: int) -> int:
 def make_read_only(mount: int) -> None:
     flags = _EMPTY_PATH | _RECURSIVE
     call("syscall", _MOUNT_SETATTR, mount, b"", flags, _READ_ONLY, len(_READ_ONLY))
+
+
+def make_parts_read_only(mount: int, names: Iterable[str]) -> None:
+    """Of a mount that nothing uses yet. A bind keeps its source's flags, so each takes one call."""
+    make_read_only(mount)
+    os.fchdir(mount)
+    for name in map(os.fsencode, names):
+        call("mount", name, name, 0, _BIND, 0)
+    call("syscall", _MOUNT_SETATTR, mount, b"", _EMPTY_PATH, _WRITABLE, len(_WRITABLE))
 
 
 def attach(mount: int, onto: int) -> None:

@@ -3,8 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 from mintask_shared.base import paths
 
@@ -14,12 +14,17 @@ class LinkInTheWay(OSError):
         super().__init__(errno.ELOOP, "it is a link, and links are not followed here", path)
 
 
-@contextmanager
-def closing(fd: int) -> Iterator[int]:
-    try:
-        yield fd
-    finally:
-        os.close(fd)
+class closing:
+    """Closes a descriptor at the end of a block. A generator would cost each run a millisecond."""
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+
+    def __enter__(self) -> int:
+        return self._fd
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._fd)
 
 
 def by_descriptor(fd: int) -> str:
