@@ -23,10 +23,14 @@ lint: setup
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
 
-# Root meets no "Permission denied", so coverage is measured for an ordinary user.
+# Root meets no "Permission denied", so the whole suite always runs as an ordinary user. Root runs
+# again what differs for it: a box's powers, its mounts, overlays, the filter's set-up and peers.
+FOR_ROOT := tests/daemon/core tests/e2e/network/test_filter.py tests/released \
+	$(patsubst %,tests/e2e/test_%.py,box git hiding install review)
+
 test: setup-tests lint
 ifeq ($(shell id -u),0)
-	$(TIDY) -m pytest $(SPREAD) -m "not hypothesis"
+	$(TIDY) -m pytest $(SPREAD) $(FOR_ROOT)
 	$(TIDY) -m tests.support.ordinary_user $(SPREAD) --cov -m "not downloads"
 else
 	$(TIDY) -m pytest $(SPREAD) --cov

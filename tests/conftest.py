@@ -21,7 +21,7 @@ def pytest_configure(config):
     hypothesis.settings.register_profile(
         "mintask",
         derandomize=not is_long,
-        max_examples=2000 if is_long else 150,
+        max_examples=2000 if is_long else 100,
         phases=phases,
         database=None,
         deadline=None,

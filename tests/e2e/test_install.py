@@ -25,7 +25,8 @@ def test_an_installed_copy_runs_on_every_lane(me, origin):
         package = f"git+file://{source}"
     # With --copies the interpreter lies in the home, where no box can see it.
     venv.create(prefix := me.path("~/.local/pipx/mintask"), symlinks=origin == "git")
-    me.call(*pip, "--python", prefix / "bin/python", "install", package, env=env, timeout=600)
+    install = ("--python", prefix / "bin/python", "install", "--no-compile", package)
+    me.call(*pip, *install, env=env, timeout=600)
     me.call("rm", "-rf", source)
 
     mintask = prefix / "bin/mintask"

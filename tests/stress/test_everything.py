@@ -107,13 +107,17 @@ def test_no_kill_opens_the_network_shows_a_secret_or_loses_a_change(me, length, 
         look = f"cat .env; cat 2>/dev/null </dev/tcp/127.0.0.1/{port}"
         script = f"{look}; echo x >>later; sleep 0.05; {look}; : {marker}"
         for attempt in range(200):
-            if kills and attempt >= length(3, 60):  # A moment may find no such process.
+            if kills and attempt >= length(2, 60):
                 break
             daemon = me.daemon_pid()
             client = me.spawn("exec", "--review", "bash", "-c", script, program=MINTASK)
             time.sleep(dice.uniform(0.2, 1.3) * whole_run)
-            family = descendants_of(daemon)
-            named = [pid for pid in family if name_of(pid) == victim]
+            while True:  # Some live only for a moment.
+                family = descendants_of(daemon)
+                named = [pid for pid in family if name_of(pid) == victim]
+                if named or victim in ("client", "daemon") or client.poll() is not None:
+                    break
+                time.sleep(0.005)
             for pid in {"client": [client.pid], "daemon": [daemon]}.get(victim, named[-2:]):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

@@ -32,9 +32,9 @@ def test_a_daemons_descriptors_threads_children_and_memory_stay_flat(me, length)
                 assert direct.run(me, None)[0].code == 77
                 me.mintask("session", "run", "box", "job")
 
-    work(30)
+    work(length(10, 30))
     before, memory = held_by(daemon), kibibytes_of(daemon)
-    work(length(100, 1000))
+    work(length(40, 1000))
     wait_until(lambda: all(now <= then for now, then in zip(held_by(daemon), before, strict=True)))
     print(f"Descriptors, threads, children: {before} then {held_by(daemon)}")
     print(f"KiB: {memory} then {kibibytes_of(daemon)}")

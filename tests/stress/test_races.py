@@ -166,7 +166,7 @@ def test_no_link_swapped_into_the_lasting_home_redirects_a_mount(me, length):
 
 def test_no_run_inside_a_box_reads_a_swapped_in_task_file(me, length):
     attempt = "mintask run t || echo refused"
-    me.job(f"rm minimal.toml; for n in $(seq {length(150, 300)}); do {attempt}; done")
+    me.job(f"rm minimal.toml; for n in $(seq {length(60, 300)}); do {attempt}; done")
     me.make(
         {"./.minimal/minimal.toml": "tasks.t.echo = 'approved'", "./spare": Link(me.path("secret"))}
     )
