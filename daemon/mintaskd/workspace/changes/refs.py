@@ -119,7 +119,7 @@ def check_idle(tree: Tree, folder: str, moved: Refs) -> None:
     for name in ("index", "packed-refs", *map(os.fsdecode, moved)):
         if tree.look(lock := child(folder, name + ".lock")) is not ABSENT:
             cause = "git is at work there, or left this lock behind"
-            raise OSError(errno.EBUSY, cause, f"{tree.shown}/{lock}")
+            raise tree.named(OSError(errno.EBUSY, cause), lock)
 
 
 def clashes(refs: Refs) -> set[bytes]:

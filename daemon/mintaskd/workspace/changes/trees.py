@@ -143,6 +143,10 @@ class _Opened(Struct):
     is_unlocked: bool = False
 
 
+class _Shown(str):
+    """An error's path, as given by the tree that met it. The other side of a copy leaves it be."""
+
+
 class Tree:
     """Keeps the way to the last folder open, so a descriptor lasts only until the next call.
 
@@ -174,8 +178,8 @@ class Tree:
             raise self.named(error, path) from None
 
     def named(self, error: OSError, path: str) -> OSError:
-        if not str(error.filename).startswith(self.shown):
-            error.filename = f"{self.shown}/{path[:500]}"
+        if not isinstance(error.filename, _Shown):
+            error.filename = _Shown(f"{self.shown}/{path[:500]}")
         return error
 
     def folder(self, path: str) -> int:
@@ -184,7 +188,7 @@ class Tree:
             return way[-1].fd
         if len(path) > PATH_LIMIT:
             cause = f"a path in it is longer than the limit of {PATH_LIMIT:,} characters"
-            raise OSError(errno.ENAMETOOLONG, cause, f"{self.shown}/{path.partition('/')[0]}")
+            raise self.named(OSError(errno.ENAMETOOLONG, cause), path.partition("/")[0])
         while way and not lies_in(path, way[-1].path):
             _leave(way.pop())
         if not way:
