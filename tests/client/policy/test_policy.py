@@ -153,3 +153,9 @@ def test_a_deny_whose_prefix_is_a_loop_counts_as_written(me):
     me.make({"~/loop": Link("loop")})
     me.policy(deny="~/loop/x")
     assert rules_in(me, "~/a").for_path(f"{me.home}/loop/x", True).kind == "deny"
+
+
+def test_outside_any_project_no_command_is_offered_for_one(me):
+    policy = schema.load(str(me.policy_path))
+    assert Rules(policy, str(me.home), None).for_this_project() == ()
+    assert "--project" in Rules(policy, str(me.home), str(me.project)).for_this_project()

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 
 from mintask_shared.base import network, places
 from mintask_shared.base.modes import Access
@@ -10,9 +11,10 @@ from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
 from mintask_shared.state.store import Store
+from mintask_shared.tasks.task import Task, Variable
 from mintaskd.core.request import Request, Session
 from mintaskd.enforce.approval import Approval
-from mintaskd.run import depends, environment
+from mintaskd.run import depends, environment, notices
 from mintaskd.run.pipeline import Cleared
 from tests.support.account import FOLDER, Link
 from tests.support.direct import causes, grant, verdict
@@ -204,3 +206,38 @@ def test_only_roots_tar_is_told_to_leave_owners_alone(me, monkeypatch):
     for uid, expected in ((0, True), (1000, False)):
         monkeypatch.setattr(os, "getuid", lambda uid=uid: uid)
         assert ("TAR_OPTIONS" in environment.of_every_box(request)) is expected
+
+
+def test_a_box_does_not_start_in_a_folder_that_it_lacks(me):
+    me.make({"./kept/inner/key": "secret"})
+    judged = verdict(hide=[{"path": f"{me.project}/kept", "is_file": False}])
+    assert run(me, "echo ran", judged, {"folder": b"kept"}).output == "ran\n"
+    ran = run(me, "echo ran", judged, {"folder": b"kept/inner"})
+    assert (ran.outcome.code, ran.output) == (125, "")
+    assert "kept/inner to start in" in causes(ran.outcome)
+
+
+def test_a_tracked_secret_is_shown_as_git_has_it(me):
+    me.make({"./.env": "committed"})
+    me.commit_project()
+    me.make({"./.env": "secret"})
+    judged = verdict(hide=[{"path": f"{me.project}/.env", "is_file": True}])
+    assert run(me, "cat .env", judged).output == "committed"
+
+
+def test_a_change_to_the_task_file_is_told_though_the_box_locks_its_copy(me, unprivileged):
+    with nofollow.closing(os.open(me.project, os.O_PATH)) as tree:
+        files = notices.TaskFiles(tree, str(me.project), is_a_copy=True)
+        me.project.chmod(0)
+        assert files.changes() == []
+        me.job()
+        assert "minimal.toml changed" in files.changes()[0]
+
+
+def test_the_users_task_is_not_compared_with_the_projects_of_that_name(me):
+    small = Task(name="job", action="exec", template=())
+    large = replace(small, variables=(Variable("A", inherit=True, value=None),))
+    with nofollow.closing(os.open(me.base, os.O_PATH)) as kept:
+        assert notices.asks_for_more(kept, small, wire.TaskAction("job")) == []
+        assert notices.asks_for_more(kept, large, wire.TaskAction("job", users_file="/tasks")) == []
+        assert notices.asks_for_more(kept, large, wire.TaskAction("job"))
