@@ -102,7 +102,7 @@ def _moved(trees: Comparison, step: Difference, folder: int) -> bool:
     found, (parent, name) = step.new.found, split(step.path)
     if not found or (found.st_mode, found.st_nlink) != (stat.S_IFREG | step.new.mode, 1):
         return False
-    layer = trees.source.writable(parent)
+    layer = trees.source.folder(parent)  # Unlocked and then killed, it would have a new mode.
     with suppress(OSError):  # Another filesystem, say. Copying works, or says why not.
         places = (f"{by_descriptor(layer)}/{name}", by_descriptor(folder))
         if os.fstat(folder).st_gid == found.st_gid and not any(map(os.listxattr, places)):
