@@ -213,7 +213,11 @@ ONE_BY_ONE = {
         ("in _ADD_KEY:", "in []:", f"{BOX}the_kernels_keyrings_are_out_of_reach"),
     ],
     f"{DAEMON}/core/listeners.py": [
-        ("uid == os.getuid() and ", "", "tests/daemon/core/test_listeners.py"),
+        (
+            "uid == os.getuid() and ",
+            "",
+            "tests/daemon/core/test_listeners.py::test_only_our_own_user_is_admitted",
+        ),
         (
             'f"/proc/{pid}/ns/pid"',
             '"/proc/self/ns/pid"',
