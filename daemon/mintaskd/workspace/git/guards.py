@@ -25,6 +25,7 @@ class Guards:
         # What a reviewed run writes is not on the host, and its levers are never applied.
         self._direct = Reach(filter(_is_the_hosts_own, self._shown.mounts.values()))
         self._survey: Survey | None = None
+        self._restricted: list[str] = []
         self._watches = Watches()
         self._attempts: dict[str, attempts.Attempts] = {}
         self.markers = [path for top in Reach(writable).mounts for path in _worktrees(top)]
@@ -37,12 +38,12 @@ class Guards:
 
     def restrictions(self) -> list[Restriction]:
         survey = self._survey = Survey(self._shown, self._direct)
-        effects = survey.effects.items()
-        return [Restriction(path, effect) for path, effect in effects if path in self._shown]
+        self._restricted = [path for path in survey.effects if path in self._shown]
+        return [Restriction(path, survey.effects[path]) for path in self._restricted]
 
     def listen(self, root: int) -> None:
         """For attempts to save settings. Only the box's own root shows those in an overlay."""
-        for path in self._survey.effects if self._survey else ():
+        for path in self._restricted:
             folder, name = os.path.split(path)
             if name in ("config", "config.worktree") and (top := self._shown.top_of(folder)):
                 way = (*paths.segments(self._shown.mounts[top].path), *paths.below(folder, top))

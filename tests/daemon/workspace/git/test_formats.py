@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mintaskd.workspace.git import config, harmless, index, survey
+from mintaskd.workspace.git import config, disk, harmless, index, survey
 
 PIECES = [
     *(b"[core]", b'[Remote "a\\"B"]', b"[a.B]", b'[a.b "c"]', b"[", b"]", b"\xef\xbb\xbf", b"\0"),
@@ -144,3 +144,11 @@ def test_an_index_that_git_could_read_otherwise_is_malformed(tmp_path, data):
     path.write_bytes(data)
     with pytest.raises(index.Malformed):
         index.read(str(path), 20)
+
+
+def test_a_worktrees_common_folder_is_its_own_if_the_way_is_a_loop(repo, me):
+    repo.sh("git worktree add -q w")
+    record = str(me.path("./.git/worktrees/w"))
+    assert disk.common_of(record) == str(me.path("./.git"))
+    repo.sh("cd .git/worktrees/w; ln -s loop loop; echo loop > commondir")
+    assert disk.common_of(record) == record
