@@ -56,6 +56,7 @@ WITHOUT_EFFECT = {
                 "never: not entry.is_dir() or (place == 'objects' and len(entry.name) == 2)",
             ),
             ("levers", "never: not entry.is_dir()"),
+            ("levers", "never: store is None"),
             ("levers", "never: place == 'objects' and len(entry.name) == 2"),
             ("reach", "never: os.access(folder, needed)"),
             ("search", "never: len(found) >= MOST_CHANGED"),

@@ -330,3 +330,8 @@ def test_a_file_that_stands_for_a_folder_keeps_its_mode(repo):
     repo.sh("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub")
     assert repo.said_after("touch sub; chmod 600 sub") == []
     assert repo.sh("stat -c %a sub") == "600\n"
+
+
+def test_a_repository_made_where_an_old_pointer_leads_counts_as_new(repo):
+    repo.sh("mkdir s; echo gitdir: ../later > s/.git")
+    assert repo.said_after("git init -q --bare later") == []
