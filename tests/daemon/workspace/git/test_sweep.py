@@ -323,7 +323,7 @@ def test_a_record_that_names_a_loop_is_moved_aside(repo):
 def test_only_a_mode_that_is_in_the_way_is_changed(repo, me, unprivileged):
     script = f"new {DEEP}; git add {DEEP} 2>&1; chmod 500 a/b/c; chmod 0 a/b; chmod 100 a"
     assert repo.said_after(script) == []
-    assert repo.sh("stat -c %a a/b/c") == "500\n"
+    assert repo.sh("stat -c %a a a/b/c") == "100\n500\n"
 
 
 def test_a_file_that_stands_for_a_folder_keeps_its_mode(repo):
