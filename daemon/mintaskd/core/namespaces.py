@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from mintask_shared.fs.nofollow import closing
 from mintaskd.core import deputy, kernel
@@ -22,12 +23,14 @@ MOST_DESCRIPTORS = 250  # The kernel passes 253 in one message.
 class _Deputy:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        # A deputy that a confined thread started could enter only that thread's box.
+        self._unconfined = ThreadPoolExecutor(1)
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def line(self) -> socket.socket:
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
-                self._running = _start()
+                self._running = self._unconfined.submit(_start).result()
             return self._running[1]
 
     def dismiss(self) -> None:
@@ -53,7 +56,7 @@ dismiss_deputy = _deputy.dismiss
 
 
 def prepare() -> None:
-    """Have the deputy running. One started by a confined thread could enter only that one's box."""
+    """Have the deputy running. The first call must come from a thread that is not confined."""
     _deputy.line()
 
 
