@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.account import MINTASK, bwrap, wait_until
+from tests.support.account import MINTASK, bwrap, is_running, processes_naming, wait_until
 from tests.support.holdings import children_of
 
 
