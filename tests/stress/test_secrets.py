@@ -90,7 +90,9 @@ def trial(me, dice):
     real = sorted(name for name in real if ".git" not in name)
     for moves in (25, 25, 0):
         script = [LOOK, *(any_move(dice, real) for _ in range(moves)), "true"]
-        done = me.mintask("exec", "--no-network", "bash", "-c", "\n".join(script))
+        # Among such links, some tools never finish.
+        words = ("exec", "--no-network", "--timeout", "20", "bash", "-c", "\n".join(script))
+        assert (done := me.mintask(*words, code=None)).returncode in (0, 124), done.stderr
         assert MARKER not in done.stdout + done.stderr, (hide, unhide, script)
 
     me.call("find", "-type", "d", "-exec", "chmod", "u+rwx", "{}", ";")
