@@ -17,6 +17,7 @@ def main() -> None:
     from mintask import preload
 
     preload.msgspec()
+    preload.own_modules()
     from mintask.commands import cli
 
     # Nothing is buffered, and tearing the interpreter down would add a tenth to a run.
