@@ -8,7 +8,7 @@ from mintask_shared.base.errors import INVALID, REFUSED, USAGE, Failure
 from mintask_shared.base.modes import Access, NetworkMode
 from mintask_shared.fs.nofollow import closing
 from mintaskd.box import laying
-from mintaskd.box.mounts import Bind, Entry, File, Folder, Private, Symlink, System
+from mintaskd.box.mounts import Bind, Copied, Entry, File, Folder, Private, Symlink, System
 from mintaskd.box.plan import Plan
 from mintaskd.core import kernel
 
@@ -95,6 +95,9 @@ def _entry(entry: Entry, passed: Passer) -> tuple[str, ...]:
             return ("--bind-fd" if entry.is_writable else "--ro-bind-fd", passed(source.fd), path)
         case System(path, source_path):
             return ("--ro-bind", source_path, path)
+        case Copied(path):
+            with closing(os.open(path, os.O_RDONLY)) as original:
+                return ("--perms", "0644", "--file", passed(original), path)
         case Private(path, mode):
             return ("--perms", f"{mode:04o}", "--tmpfs", path)
         case Symlink(path, target):

@@ -11,7 +11,7 @@ from pathlib import Path
 from mintask_shared.base import paths, places
 from mintask_shared.base.modes import Access
 from mintask_shared.state import runlog
-from mintaskd.box.mounts import Entry, File, Private, Symlink, System
+from mintaskd.box.mounts import Copied, Entry, File, Private, Symlink, System
 
 SHELL = "/bin/bash"
 
@@ -39,6 +39,7 @@ _PUBLIC_SETTINGS = (
     "/sys/kernel/mm",
     *places.PUBLIC_CERTIFICATES,
 )
+_CHANGING = ("/etc/hosts", "/etc/resolv.conf")  # A running box should see an edit to these.
 _PYTHON = f"{places.BOX_RUNTIME}/python"
 _GUEST = f"{places.BOX_RUNTIME}/guest.py"
 
@@ -90,7 +91,11 @@ def launcher(*, takes_stdin: bool, tty: str | None) -> list[str]:
 
 
 def _settings() -> Iterator[Entry]:
-    yield from (System(path, path) for path in _PUBLIC_SETTINGS if os.path.exists(path))
+    for path in _PUBLIC_SETTINGS:
+        if path not in _CHANGING and os.path.isfile(path) and os.access(path, os.R_OK):
+            yield Copied(path)
+        elif os.path.exists(path):
+            yield System(path, path)
     yield from java_settings("/etc")
 
 

@@ -60,6 +60,12 @@ class System(Struct, frozen=True):
     source: str
 
 
+class Copied(Struct, frozen=True):
+    """A small file of the system's. Bubblewrap copies one far sooner than it mounts one."""
+
+    path: str
+
+
 class Private(Struct, frozen=True):
     path: str
     mode: int = 0o755
@@ -81,7 +87,7 @@ class Folder(Struct, frozen=True):
     path: str
 
 
-Entry = Bind | System | Private | Symlink | File | Folder
+Entry = Bind | System | Copied | Private | Symlink | File | Folder
 
 
 class Effect(IntEnum):
