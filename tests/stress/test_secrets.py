@@ -94,6 +94,7 @@ def trial(me, dice):
         words = ("exec", "--no-network", "--timeout", "20", "bash", "-c", "\n".join(script))
         assert (done := me.mintask(*words, code=None)).returncode in (0, 124), done.stderr
         assert MARKER not in done.stdout + done.stderr, (hide, unhide, script)
+        me.project.chmod(0o755)  # A link may have led a chmod there, and no box could then start.
 
     me.call("find", "-type", "d", "-exec", "chmod", "u+rwx", "{}", ";")
     assert [path.stat().st_ctime_ns for path in secrets] == before
