@@ -67,9 +67,17 @@ def files_to_hide(me, hide, unhide):
         return glob.globmatch(str(path), patterns, flags=glob.GLOBSTAR | glob.DOTGLOB)
 
     entries = [path for path in me.project.rglob("*") if ".git" not in path.parts]
-    ends = [path.resolve() for path in entries if meets(path, hide) and not meets(path, unhide)]
-    plain = (path for path in entries if path.is_file() and not path.is_symlink())
-    return [p for p in plain if not meets(p, unhide) and any(map(p.is_relative_to, ends))]
+    named = [path for path in entries if meets(path, hide) and not meets(path, unhide)]
+
+    def is_hidden(path):
+        """An unhide wins, whether it meets the file's own path or the name that would hide it."""
+        above = (name for name in named if path.is_relative_to(name.resolve()))
+        names = (name / path.relative_to(name.resolve()) for name in above)
+        return not meets(path, unhide) and any(not meets(name, unhide) for name in names)
+
+    return [
+        path for path in entries if path.is_file() and not path.is_symlink() and is_hidden(path)
+    ]
 
 
 def trial(me, dice):
