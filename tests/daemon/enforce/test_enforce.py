@@ -2,20 +2,22 @@
 
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from mintask_shared.base import network
 from mintask_shared.base.errors import Failure
-from mintask_shared.base.modes import Kind, NetworkMode
+from mintask_shared.base.modes import Access, Kind, NetworkMode
 from mintask_shared.base.report import render
 from mintask_shared.fs import nofollow
 from mintask_shared.protocol import wire
 from mintask_shared.state.records import SessionRecord
+from mintask_shared.tasks.task import Patch
+from mintaskd.box.mounts import Origin
 from mintaskd.core.request import Request, Session
 from mintaskd.enforce.approval import Declared, enforce
-from mintaskd.enforce.reading import read_task
+from mintaskd.enforce.reading import read_task, read_task_file
 from mintaskd.enforce.sources import Opener
 from tests.support.account import FOLDER, Link
 from tests.support.direct import grant, verdict
@@ -203,6 +205,7 @@ def test_from_a_box_no_verdict_is_good_enough(me, bench):
     me.job(dirs={"~/data": "ro"})
     for judged in (None, verdict(grant("~/data")), verdict(drop=["~/data"])):
         assert "on the host:\n           mintask run job" in bench.refusal(judged, lane="box")
+    assert "`mintask run job` inside a box" in bench.refusal(None, lane="box")
 
 
 def test_an_inherited_value_comes_only_from_the_request(me, bench, monkeypatch):
@@ -301,3 +304,36 @@ def test_a_sessions_home_may_lack_only_what_is_writable(me, bench):
     me.job(dirs={"~/new": "rw"})
     bench.binds(verdict(grant("~/new", read_only=False)), lane="session")
     assert (me.path("kept/new").exists(), me.path("~/new").exists()) == (True, False)
+
+
+def test_each_path_knows_its_origin_and_whether_it_is_the_hosts(me, bench):
+    me.job(dirs={"~/data": "ro"})
+    extra = [grant("~/work"), grant("~/data", read_only=False)]
+    binds = bench.binds(verdict(grant("~/data"), extra=extra), lane="session")
+    assert [(bind.origin, bind.shows) for bind in binds] == [
+        (Origin.PATCH, None),
+        (Origin.BOX, f"{me.home}/work"),
+        (Origin.REPOSITORY, f"{me.home}/data"),
+    ]
+
+
+def test_the_way_to_a_missing_file_is_made_of_folders(me, bench):
+    me.job(files={"~/new/file": "rw"})
+    (approved,) = bench.approval(verdict(grant("~/new/file", True, False))).paths
+    with suppress(Failure):
+        approved.created(bench.opener)
+    assert me.path("~/new/file").is_file()
+
+
+def test_a_box_with_no_task_file_is_sent_to_the_host(bench):
+    request = bench.request(None, lane="box", action=wire.ShellAction())
+    with pytest.raises(Failure) as caught:
+        read_task_file(request)
+    assert "mintask run TASK" in render(caught.value.problems)
+
+
+def test_patches_need_a_verdict_even_where_no_task_is_named(me, bench):
+    request = bench.request(None, action=wire.ShellAction())
+    declared = Declared([Patch("~/data", Kind.FOLDER, Access.READ_ONLY)])
+    with pytest.raises(Failure, match="no verdict came"):
+        enforce(request, declared, str(me.state), bench.opener)

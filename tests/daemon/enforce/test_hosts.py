@@ -52,6 +52,8 @@ def test_naming_one_of_a_wildcards_hosts_wins_no_private_address():
     assert outcome(wanted, allow=("a.example",)).public == ()
     assert outcome(wanted, allow=("*.example",)).public == ("a.example",)
     assert outcome(wanted, allow=("a.example",), public=("a.example",)).public == ("a.example",)
+    on_one_port = outcome(naming("a.example:443"), allow=("a.example",), public=("a.example",))
+    assert "a.example:443" in on_one_port.public
     assert outcome(wanted, allow=("*.example",), extra=("a.example",)).public == ()
 
 
