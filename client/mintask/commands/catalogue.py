@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from mintask_shared.base import places
-from mintask_shared.base.errors import USAGE, Failure
+from mintask_shared.base.errors import Failure
 from mintask_shared.base.text import nearest
 from mintask_shared.tasks import order, project
 from mintask_shared.tasks.order import Step
@@ -63,10 +63,4 @@ class Catalogue:
     def _unknown(self, name: str) -> Failure:
         if self.projects is None and not (self.users and nearest(name, self.users.names)):
             return project.no_task_file(self.root)
-        guess = nearest(name, self.names, cutoff=0)
-        return Failure.of(
-            USAGE,
-            f'there is no task "{name}"',
-            f"{self.files[0].document.path} does not declare it",
-            (f'the nearest is "{guess}"; ' if guess else "") + "`mintask list` shows them all",
-        )
+        return self.files[0].lacks(name, self.names)

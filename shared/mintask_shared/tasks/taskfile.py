@@ -1,7 +1,7 @@
 """The schema of a task file. A task is read when asked for, so its faults are its own."""
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import TypeVar
 
@@ -181,8 +181,12 @@ class TaskFile:
     def _table(self, name: str) -> Node:
         if name in self._tasks:
             return self._tasks[name]
-        guess = nearest(name, self._tasks, cutoff=0)
-        raise Failure.of(
+        raise self.lacks(name, self._tasks)
+
+    def lacks(self, name: str, known: Iterable[str]) -> Failure:
+        """The error for a task that is not here, with the nearest of the `known` names."""
+        guess = nearest(name, known, cutoff=0)
+        return Failure.of(
             USAGE,
             f'there is no task "{name}"',
             f"{self.document.path} does not declare it",
